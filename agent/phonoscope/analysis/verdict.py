@@ -1,0 +1,87 @@
+"""One score from a few measures, and its reasons in a clinician's words."""
+
+import math
+from collections.abc import Mapping
+
+from phonoscope.analysis.measures import Measure
+from phonoscope.result import TYPICAL_CAVEAT, Contribution, ContributionName, Reason, Screening
+from phonoscope.rules import Fusion
+
+_NOTABLE_Z = 1.5
+_SUPPORT_ALONE = 0.6
+
+
+def _limited(points: float, limit: float) -> float:
+    """Never above `limit`, yet still rising, so that severe cases keep their order."""
+    return points if points <= 0 else limit * math.tanh(points / limit)
+
+
+def contributions(measures: Mapping[str, Measure], fusion: Fusion) -> tuple[Contribution, ...]:
+    """Slowness and the CNN only support: without poor articulation they stay under the threshold.
+
+    Learners and careful readers are slow, and the CNN may have learned its corpus.
+    """
+    consonants, precision = -measures["consonants"].z, -measures["precision"].z
+    timing, cnn = -measures["rate"].z, measures["cnn"].z
+    articulation = fusion.consonants * consonants + fusion.precision * precision
+    limit = _SUPPORT_ALONE * fusion.threshold + max(articulation - 1, 0)
+    support = fusion.timing * timing + fusion.cnn * cnn
+    scale = _limited(support, limit) / support if support else 1.0
+    return (
+        _part("consonants", consonants, fusion.consonants),
+        _part("precision", precision, fusion.precision),
+        _part("timing", timing, fusion.timing, scale),
+        _part("cnn", cnn, fusion.cnn, scale),
+    )
+
+
+def _part(name: ContributionName, z: float, weight: float, scale: float = 1.0) -> Contribution:
+    return Contribution(
+        name=name, z=round(z, 2), weight=weight, points=round(z * weight * scale, 3)
+    )
+
+
+def _findings(measures: Mapping[str, Measure], parts: tuple[Contribution, ...]) -> list[Reason]:
+    consonants, precision, rate = (measures[name] for name in ("consonants", "precision", "rate"))
+    wording = {
+        "consonants": Reason(
+            code="weak_consonants",
+            text=f"Weak consonants: they fill {consonants.value / max(consonants.mean, 0.01):.0%} "
+            "of the time that they do in healthy speech.",
+        ),
+        "precision": Reason(
+            code="imprecise_articulation",
+            text=f"Imprecise articulation: sounds are produced with a precision of "
+            f"{precision.value:.2f}, where {precision.mean:.2f} is expected in this recording.",
+        ),
+        "timing": Reason(
+            code="slow_speech",
+            text=f"Slow articulation: {math.exp(rate.value):.1f} syllables a second, where "
+            f"{math.exp(rate.mean):.1f} is expected.",
+        ),
+        "cnn": Reason(
+            code="cnn_pattern",
+            text="The sound of the speech resembles the disordered speech that the CNN learned.",
+        ),
+    }
+    ranked = sorted(parts, key=lambda part: -part.points)
+    notable = [part for part in ranked if part.z >= _NOTABLE_Z and part.weight] or ranked[:1]
+    return [wording[part.name] for part in notable]
+
+
+def screen(measures: Mapping[str, Measure], fusion: Fusion) -> Screening:
+    parts = contributions(measures, fusion)
+    excess = (sum(part.points for part in parts) - fusion.threshold) / fusion.threshold
+    # An algebraic sigmoid: a logistic one would round every severe case to 1.
+    score = 0.5 + excess / math.sqrt(1 + 4 * excess**2)
+    typical = Reason(
+        code="within_norms",
+        text=f"Taken together, the measures are within the healthy range. {TYPICAL_CAVEAT}",
+    )
+    return Screening(
+        verdict="atypical" if excess > 0 else "typical",
+        score=round(score, 4),
+        reasons=tuple(_findings(measures, parts)) if excess > 0 else (typical,),
+        contributions=parts,
+        threshold=fusion.threshold,
+    )

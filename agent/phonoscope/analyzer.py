@@ -1,0 +1,153 @@
+"""The one pipeline, from audio to a result, that every command and the Python API use."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from phonoscope.analysis.evidence import Evidence
+from phonoscope.analysis.explanation import describe_explanation
+from phonoscope.analysis.judgement import judge
+from phonoscope.analysis.lime import attribute
+from phonoscope.analysis.profile import describe_profile, describe_timing
+from phonoscope.arrays import Doubles, Floats
+from phonoscope.audio import files
+from phonoscope.config.analysis import AnalysisConfig
+from phonoscope.errors import PhonoscopeError
+from phonoscope.features.chunks import utterance_chunks
+from phonoscope.hearing import Hearing
+from phonoscope.inference.bundle import load_bundle
+from phonoscope.norms import load_norms
+from phonoscope.result import Explanation, Prompt, Result, Task
+from phonoscope.text.language import ENGLISH, language_code
+from phonoscope.text.lexicon import Word, pronounce_text
+
+CONNECTED_TASKS: tuple[Task, ...] = ("free", "reading")
+
+
+def choose_task(task: str | None, text: str | None) -> Task:
+    """A text implies `reading`."""
+    chosen = (task or ("reading" if text else "free")).strip().lower()
+    tasks: tuple[Task, ...] = get_args(Task)
+    for known in tasks:
+        if known == chosen:
+            return known
+    raise PhonoscopeError(f"the task {task!r} is not one of {', '.join(tasks)}")
+
+
+class Analyzer:
+    """Holds a bundle's models. Make one and reuse it, from one thread at a time."""
+
+    def __init__(self, config: AnalysisConfig | None = None) -> None:
+        self.config = config or AnalysisConfig()
+        self.bundle = load_bundle(Path(self.config.models) if self.config.models else None)
+        self.norms = load_norms(Path(self.config.norms)) if self.config.norms else self.bundle.norms
+        self.rules = self.bundle.manifest.rules
+        self.hearing = Hearing(self.bundle)
+        self.rate = self.hearing.front_end.rate
+
+    def analyze_file(
+        self,
+        path: str | PathLike[str],
+        *,
+        task: Task | None = None,
+        text: str | None = None,
+        language: str | None = None,
+    ) -> Result:
+        blocks = files.read_blocks(Path(path), rate=self.rate)
+        source = Path(path).name
+        return self.analyze_blocks(blocks, task=task, text=text, language=language, source=source)
+
+    def analyze_samples(
+        self,
+        samples: ArrayLike,
+        rate: int,
+        *,
+        task: Task | None = None,
+        text: str | None = None,
+        language: str | None = None,
+    ) -> Result:
+        """`samples` is (samples,) or (samples, channels): floats, or integers at full scale."""
+        from phonoscope.audio.memory import array_blocks
+
+        blocks = array_blocks(samples, rate, rate=self.rate)
+        return self.analyze_blocks(blocks, task=task, text=text, language=language)
+
+    def analyze_blocks(
+        self,
+        blocks: Iterable[Floats],
+        *,
+        task: Task | None = None,
+        text: str | None = None,
+        language: str | None = None,
+        source: str = "samples",
+    ) -> Result:
+        """One recording, as mono blocks at `self.rate`."""
+        task = choose_task(task, text)
+        if task in ("vowel", "ddk"):
+            from phonoscope.voice_tasks import analyze_voice_task
+
+            blank = self.judge(Evidence(), task=task, language=language, source=source)
+            return analyze_voice_task(blocks, blank, self.hearing)
+        words = self.prompt_words(task, text, language)
+        evidence = self.hearing.gather(blocks, words).evidence
+        result = self.judge(evidence, task=task, language=language, source=source)
+        if not words:
+            return result
+        prompt = replace(
+            result.prompt or Prompt(text=None),
+            text=text,
+            guessed_words=tuple(dict.fromkeys(word.spelling for word in words if word.guessed)),
+        )
+        return replace(result, prompt=prompt)
+
+    def prompt_words(self, task: Task, text: str | None, language: str | None) -> list[Word]:
+        """None for free speech, nor for another language than the dictionary's."""
+        spoken = language_code(language or self.config.language or self.norms.language)
+        return pronounce_text(text) if text and task != "free" and spoken == ENGLISH else []
+
+    def judge(
+        self, evidence: Evidence, *, source: str, task: Task = "free", language: str | None = None
+    ) -> Result:
+        """The result for evidence from `self.hearing`, which may be a sum of several."""
+        language = language or self.config.language
+        judgement = judge(evidence, self.norms, self.rules, task=task, language=language)
+        match = round(evidence.reading.match, 3) if evidence.is_prompted else None
+        evidence, spoke = judgement.evidence, evidence.speech_s > 0
+        return Result(
+            bundle=self.bundle.id,
+            norms=self.norms.id,
+            source=source,
+            task=task,
+            language=language,
+            duration_s=round(evidence.duration_s, 2),
+            speech_s=round(evidence.speech_s, 2),
+            screening=judgement.screening,
+            profile=describe_profile(evidence, judgement.measures) if spoke else None,
+            timing=describe_timing(evidence, judgement.measures) if spoke else None,
+            voice=evidence.prosody.voice(),
+            explanation=self._explain(evidence),
+            quality=evidence.quality.mean(),
+            prompt=None if match is None else Prompt(text=None, match=match),
+        )
+
+    def _explain(self, evidence: Evidence) -> Explanation | None:
+        window = evidence.cnn.weightiest
+        if window is None:
+            return None
+        predict = partial(self.hearing.cnn.masked_logits, window.inputs)
+        return describe_explanation(window, attribute(predict, self.config.lime))
+
+    def frames(self, path: str | PathLike[str]) -> Iterator[tuple[Doubles, Floats]]:
+        """Every 10 ms frame of a file, in chunks: centres in seconds, and (frames, 15)."""
+        front_end, done = self.hearing.front_end, 0
+        blocks = files.read_blocks(Path(path), rate=self.rate)
+        for cepstra in utterance_chunks(blocks, front_end):
+            times = front_end.centres(len(cepstra)) + done * front_end.hop / front_end.rate
+            done += len(cepstra)
+            yield np.asarray(times), self.hearing.bilstm(cepstra).features

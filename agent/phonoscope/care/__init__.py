@@ -1,0 +1,1 @@
+"""Guided exams, personal baselines and alerts."""

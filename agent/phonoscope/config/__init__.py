@@ -1,0 +1,22 @@
+"""The settings, each of which has a default."""
+
+from phonoscope.config.analysis import AnalysisConfig
+from phonoscope.config.audio import AudioConfig
+from phonoscope.config.delivery import MqttConfig, StoreConfig
+from phonoscope.config.exam import ExamConfig
+from phonoscope.config.home import HomeConfig
+from phonoscope.config.monitor import MonitorConfig
+from phonoscope.config.section import Section
+
+
+class Config(Section, kw_only=True):
+    device_id: str | None = None
+    """The host's name, if not set."""
+    subject: str | None = None
+    audio: AudioConfig = AudioConfig()
+    analysis: AnalysisConfig = AnalysisConfig()
+    store: StoreConfig = StoreConfig()
+    mqtt: MqttConfig = MqttConfig()
+    exam: ExamConfig = ExamConfig()
+    home: HomeConfig = HomeConfig()
+    monitor: MonitorConfig = MonitorConfig()

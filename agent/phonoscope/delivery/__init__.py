@@ -1,0 +1,1 @@
+"""The store and outbox, MQTT, and exports."""

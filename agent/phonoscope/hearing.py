@@ -1,0 +1,154 @@
+"""Runs both models over audio, and keeps what they found as evidence."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phonoscope.analysis.evidence import CnnSums, Evidence, Window, measure_profile
+from phonoscope.analysis.prosody import measure_prosody
+from phonoscope.analysis.quality import measure_quality
+from phonoscope.analysis.reading import measure_reading
+from phonoscope.analysis.segments import Segment, Segmenter
+from phonoscope.analysis.timing import measure_timing, pause
+from phonoscope.analysis.windows import cut_seconds, speech_windows
+from phonoscope.arrays import Floats, Mask
+from phonoscope.errors import PhonoscopeError
+from phonoscope.inference.bilstm import BiLstm
+from phonoscope.inference.bundle import BILSTM, CNN, Bundle
+from phonoscope.inference.cnn import Cnn
+from phonoscope.phonology import PHONES
+from phonoscope.posteriors import FRAME_S, Posteriors
+from phonoscope.result import TimedPhone
+from phonoscope.text.lexicon import Word
+
+LONGEST_READING_S = 900
+_LEAST_SPEECH_FRAMES = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """A segment that holds speech. It has the audio, so it must stay in memory."""
+
+    segment: Segment
+    posteriors: Posteriors
+    speech: Mask
+    evidence: Evidence
+
+    @property
+    def speech_span_s(self) -> tuple[float, float]:
+        """When the speech itself starts and ends, from the start of the stream."""
+        first, last = np.flatnonzero(self.speech)[[0, -1]].tolist()
+        return self.segment.start_s + first * FRAME_S, self.segment.start_s + (last + 1) * FRAME_S
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    evidence: Evidence
+    phones: tuple[TimedPhone, ...] = ()
+    """The prompt's phones, where there was one."""
+
+
+class Hearing:
+    def __init__(self, bundle: Bundle) -> None:
+        manifest = bundle.manifest
+        self.front_end = manifest.bilstm.front_end
+        self.bilstm = BiLstm(bundle.folder / BILSTM, manifest.bilstm)
+        self.cnn = Cnn(bundle.folder / CNN, manifest.cnn)
+        self._limits = manifest.rules.limits
+
+    def segmenter(self) -> Segmenter:
+        return Segmenter(self.front_end)
+
+    def hear(self, segment: Segment) -> Utterance | None:
+        """None if the segment holds no speech."""
+        posteriors = self.bilstm(segment.frames.cepstra)
+        speech = posteriors.speech
+        if speech.sum() < _LEAST_SPEECH_FRAMES:
+            return None
+        timing = measure_timing(posteriors, speech)
+        if not timing.syllables or posteriors.non_speech[speech].mean() > self._limits.non_speech:
+            return None
+        evidence = Evidence(
+            duration_s=segment.end_s - segment.start_s,
+            profile=measure_profile(posteriors, speech),
+            timing=timing,
+            quality=measure_quality(segment, posteriors, speech, self.front_end),
+            prosody=measure_prosody(segment, posteriors, speech),
+            cnn=self._screen(segment, speech),
+        )
+        return Utterance(segment, posteriors, speech, evidence)
+
+    def _screen(self, segment: Segment, speech: Mask) -> CnnSums:
+        by_word = self.cnn.spec.windows == "word"
+        starts = [int(np.argmax(speech))] if by_word else speech_windows(speech)
+        windows = self.cnn.windows(cut_seconds(segment.samples, starts, segment.rate))
+        logits = self.cnn.logits(windows)
+        best = int(np.argmax(logits))
+        start_s = segment.start_s + starts[best] * FRAME_S
+        weightiest = Window(float(logits[best]), start_s, windows[best].copy())
+        return CnnSums(len(starts), float(logits.sum()), weightiest)
+
+    def segments(self, blocks: Iterable[Floats]) -> Iterator[Segment]:
+        segmenter = self.segmenter()
+        for block in blocks:
+            yield from segmenter.push(block)
+        yield from segmenter.finish()
+
+    def utterances(self, blocks: Iterable[Floats]) -> Iterator[Utterance]:
+        return filter(None, map(self.hear, self.segments(blocks)))
+
+    def gather(self, blocks: Iterable[Floats], words: Sequence[Word] = ()) -> Heard:
+        """One whole recording. Without `words`, memory does not grow with its length."""
+        samples = 0
+
+        def counted() -> Iterator[Floats]:
+            nonlocal samples
+            for block in blocks:
+                samples += len(block)
+                yield block
+
+        heard = combine(self.utterances(counted()), words)
+        duration_s = samples / self.front_end.rate
+        return replace(heard, evidence=replace(heard.evidence, duration_s=duration_s))
+
+
+def combine(utterances: Iterable[Utterance], words: Sequence[Word] = ()) -> Heard:
+    """The utterances of one recording, in order, aligned with the prompt's `words` if any."""
+    evidence, last_end_s, kept = Evidence(), None, []
+    for utterance in utterances:
+        start_s, end_s = utterance.speech_span_s
+        evidence += utterance.evidence
+        if last_end_s is not None:
+            evidence += Evidence(timing=pause(start_s - last_end_s))
+        last_end_s = end_s
+        if words:
+            if evidence.duration_s > LONGEST_READING_S:
+                raise PhonoscopeError(
+                    f"a prompted reading may last {LONGEST_READING_S // 60} minutes; "
+                    "split it, or use --task free"
+                )
+            kept.append((utterance.segment.start_s, utterance.posteriors, utterance.speech))
+    return _with_reading(evidence, kept, words) if kept else Heard(evidence)
+
+
+def _with_reading(
+    evidence: Evidence, parts: Sequence[tuple[float, Posteriors, Mask]], words: Sequence[Word]
+) -> Heard:
+    reading, spans = measure_reading(
+        np.concatenate([posteriors.phones for _, posteriors, _ in parts]),
+        np.concatenate([posteriors.features for _, posteriors, _ in parts]),
+        np.concatenate([speech for _, _, speech in parts]),
+        words,
+    )
+    times = np.concatenate([start + np.arange(len(speech)) * FRAME_S for start, _, speech in parts])
+    starts, ends = times.round(2).tolist(), (times + FRAME_S).round(2).tolist()
+    phones = tuple(
+        TimedPhone(phone=PHONES[span.phone], start_s=starts[span.start], end_s=ends[span.stop - 1])
+        for span in spans
+    )
+    cnn = evidence.cnn
+    if window := cnn.weightiest:
+        inside = (p for p in phones if p.end_s > window.start_s and p.start_s < window.start_s + 1)
+        cnn = replace(cnn, weightiest=replace(window, phones=tuple(inside)))
+    return Heard(replace(evidence, reading=reading, cnn=cnn), phones)

@@ -1,0 +1,39 @@
+"""The numbers that turn measures into a verdict. A bundle stores them."""
+
+import msgspec
+
+
+class Limits(msgspec.Struct, frozen=True, kw_only=True):
+    """Audio outside these cannot support a verdict."""
+
+    free_speech_s: float = 3.0
+    free_syllables: int = 6
+    prompt_speech_s: float = 0.7
+    prompt_syllables: int = 4
+    snr_db: float = 8.0
+    clarity_db: float = 3.0
+    bandwidth_hz: float = 3300.0
+    clipped_ratio: float = 0.03
+    non_speech: float = 0.25
+    """The highest mean of the BiLSTM's non-speech output in what counts as speech."""
+    clear_match: float = 0.45
+    """The least match with the prompt for clear speech."""
+    slurred_match: float = 0.1
+    """The least for speech whose score, taken as free speech, reaches `slurred_score`."""
+    slurred_score: float = 0.25
+
+
+class Fusion(msgspec.Struct, frozen=True, kw_only=True):
+    """The weight of each z-score, and the weighted sum above which speech is atypical."""
+
+    consonants: float
+    precision: float
+    timing: float
+    cnn: float
+    threshold: float
+
+
+class Rules(msgspec.Struct, frozen=True, kw_only=True):
+    free: Fusion
+    prompted: Fusion
+    limits: Limits = Limits()

@@ -1,0 +1,1 @@
+"""Builds and evaluates model bundles. Needs the `train` extra."""

@@ -1,0 +1,1 @@
+"""Rooms, noises and microphones, applied alike to every group."""

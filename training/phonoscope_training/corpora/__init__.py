@@ -1,0 +1,1 @@
+"""Manifests, decoded audio and phone alignments."""

@@ -1,0 +1,1 @@
+"""The BiLSTM: its data, network, training and export."""

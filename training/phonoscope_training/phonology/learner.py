@@ -1,0 +1,80 @@
+"""The BiLSTM while it learns: its loss, its optimiser and its checkpoints."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from phonoscope.arrays import Floats
+from phonoscope.inference import layout
+from phonoscope.inference.windows import run_windows
+from phonoscope.phonology import SPE
+from phonoscope_training.phonology import tapes
+from phonoscope_training.phonology.export import WINDOW_FRAMES
+from phonoscope_training.phonology.network import Size, build
+
+BATCH = 48
+
+
+def _loss(outputs: Any, targets: Any) -> Any:
+    binary = tf.nn.sigmoid_cross_entropy_with_logits
+    phones = tf.cast(targets[..., tapes.PHONE], tf.int32)
+    features = binary(tf.gather(SPE, phones), outputs[..., layout.FEATURE_LOGITS])
+    phone = tf.nn.sparse_softmax_cross_entropy_with_logits(
+        phones, outputs[..., layout.PHONE_LOGITS]
+    )
+    non_speech = binary(targets[..., tapes.NON_SPEECH], outputs[..., layout.NON_SPEECH_LOGIT])
+    scene = tf.square(outputs[..., layout.CLARITY :] - targets[..., tapes.CLARITY : tapes.SNR + 1])
+    return tf.reduce_mean(
+        targets[..., tapes.PHONE_WEIGHT] * (0.5 * tf.reduce_sum(features, -1) + 0.5 * phone)
+        + 0.3 * non_speech
+        + 0.08 * targets[..., tapes.SCENE_WEIGHT] * tf.reduce_sum(scene, -1)
+    )
+
+
+class Learner:
+    def __init__(self, size: Size, scale: Floats, seed: int) -> None:
+        """`scale` is (39,): what the inputs are divided by."""
+        keras.utils.set_random_seed(seed)
+        self.size, self.scale = size, scale
+        self.model = build(size, frames=tapes.CROP_FRAMES)
+        self._optimiser = keras.optimizers.AdamW(weight_decay=0.06, global_clipnorm=2.0)
+        self._optimiser.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+        self._optimiser.build(self.model.trainable_variables)
+        self._descend = tf.function(self._step, autograph=False)
+        self._windowed = build(size, frames=WINDOW_FRAMES)
+        self._predict = tf.function(self._windowed, autograph=False, reduce_retracing=True)
+        self._windowed_is_stale = True
+
+    def _step(self, inputs: Any, targets: Any) -> Any:
+        with tf.GradientTape() as tape:
+            loss = _loss(self.model(inputs, training=True), targets)
+        variables = self.model.trainable_variables
+        self._optimiser.apply(tape.gradient(loss, variables), variables)
+        return loss
+
+    def learn(self, inputs: Floats, targets: Floats, rate: float) -> float:
+        self._optimiser.learning_rate.assign(rate)
+        self._windowed_is_stale = True
+        return float(self._descend(inputs / self.scale, targets))
+
+    def outputs(self, inputs: Floats) -> Floats:
+        """The float model's (frames, OUTPUTS), windowed as the agent does it."""
+        if self._windowed_is_stale:
+            self._windowed.set_weights(self.model.get_weights())
+            self._windowed_is_stale = False
+        return run_windows(
+            inputs / self.scale, WINDOW_FRAMES, lambda windows: np.asarray(self._predict(windows))
+        )
+
+    def state(self) -> list[Any]:
+        return [np.asarray(variable) for variable in self._variables()]
+
+    def restore(self, state: list[Any]) -> None:
+        for variable, value in zip(self._variables(), state, strict=True):
+            variable.assign(value)
+        self._windowed_is_stale = True
+
+    def _variables(self) -> list[Any]:
+        return [*self.model.variables, *self._optimiser.variables]

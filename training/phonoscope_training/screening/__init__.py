@@ -1,0 +1,1 @@
+"""The CNN: its data, network, training and export."""

@@ -1,0 +1,1 @@
+"""Simulated dysarthria, made from healthy speech."""
