@@ -1,0 +1,150 @@
+"""The small process that holds a sound device.
+
+When a device vanishes, PortAudio may hang in a call, abort on an assertion, or flood standard
+error. In a process of its own it can do none of that to the agent, and ending the process is sure
+to release the microphone. It does not import numpy.
+"""
+
+import math
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from phonoscope.audio.capture import BLOCK_S, Captured, Fault
+from phonoscope.audio.devices import Device, choose_device, list_devices, portaudio
+from phonoscope.errors import PhonoscopeError
+
+_RETRY_S = 1.0
+_BUFFER_S = 0.75
+_LONGEST_LAG_S = 2.0
+_CLOCK_DRIFT = 0.002
+_MOST_REAL_CHANNELS = 8  # sound servers claim 32 or more, whatever is behind them
+
+
+def command(*arguments: object) -> list[str]:
+    """Starts this module: `record NAME RATE CHANNEL`, or `play NAME RATE`."""
+    return [sys.executable, "-P", "-m", "phonoscope.audio.driver", *map(str, arguments)]
+
+
+def _open_input(device: Device, rate: int, channel: int) -> Any:
+    """Every channel is taken, since the system's own mix may pick a dead one or cancel two."""
+    library = portaudio()
+    own = device.channels if device.channels <= _MOST_REAL_CHANNELS else 2
+    counts = [count for count in (own, channel, device.channels, 1) if count >= max(channel, 1)]
+    for channels in dict.fromkeys(counts):
+        for samplerate in dict.fromkeys((rate, device.rate, 48_000, 44_100)):
+            try:
+                return library.RawInputStream(
+                    device=device.number,
+                    samplerate=samplerate,
+                    channels=channels,
+                    dtype="float32",
+                    blocksize=round(BLOCK_S * samplerate),
+                    latency=_BUFFER_S,
+                )
+            except library.PortAudioError as error:
+                cause = error.args[0]
+    fix = "stop any program that holds it"
+    if channel > device.channels:
+        fix = f"set audio.channel to at most {device.channels}"
+    raise PhonoscopeError(f"the microphone {device.name!r} cannot be opened ({cause}); {fix}")
+
+
+def _listen(wanted: str | None, rate: int, channel: int) -> Iterator[Captured | Fault]:
+    try:
+        device = choose_device(list_devices("input"), wanted, "input")
+    except PhonoscopeError as error:
+        yield Fault("not_found", str(error))
+        return
+    try:
+        stream = _open_input(device, rate, channel)
+    except PhonoscopeError as error:
+        yield Fault("refused", str(error))
+        return
+    stream.start()
+    duration_s = stream.blocksize / stream.samplerate
+    end_s = math.inf
+    while True:  # an error ends the process, and the agent starts another
+        data, overflowed = stream.read(stream.blocksize)
+        after_gap = overflowed or end_s == math.inf
+        # Samples are counted, because a block may have waited in a buffer before it was read.
+        now_s = time.monotonic()
+        end_s = now_s if after_gap else min(now_s, end_s + duration_s * (1 + _CLOCK_DRIFT))
+        yield Captured(
+            device.name,
+            stream.samplerate,
+            stream.channels,
+            bytes(data),
+            end_s - duration_s,
+            after_gap,
+        )
+        if time.monotonic() - end_s > _LONGEST_LAG_S:  # a sound server queues without overflowing
+            stream.abort()
+            stream.start()
+            end_s = math.inf
+
+
+def _record(wanted: str | None, rate: int, channel: int) -> Iterator[Captured | Fault]:
+    try:
+        library = portaudio()
+    except PhonoscopeError as error:
+        yield Fault("no_portaudio", str(error))
+        return
+    while True:
+        yield from _listen(wanted, rate, channel)
+        time.sleep(_RETRY_S)
+        library._terminate()  # PortAudio lists devices only when it is initialised
+        library._initialize()
+
+
+def _play(wanted: str | None, rate: int) -> None:
+    """Mono float32 from standard input."""
+    data = sys.stdin.buffer.read()
+    library = portaudio()
+    device = choose_device(list_devices("output"), wanted, "output")
+    settings = {"device": device.number, "channels": 1, "dtype": "float32"}
+    try:
+        stream = None
+        with suppress(library.PortAudioError):
+            stream = library.RawOutputStream(samplerate=rate, latency=0.2, **settings)
+        if stream is None:
+            import numpy as np
+            import soxr
+
+            stream = library.RawOutputStream(samplerate=device.rate, latency=0.2, **settings)
+            data = soxr.resample(np.frombuffer(data, np.float32), rate, device.rate).tobytes()
+        with stream:
+            stream.write(data + bytes(4 * int(stream.latency * stream.samplerate)))
+    except library.PortAudioError as error:
+        raise PhonoscopeError(f"the speaker {device.name!r} failed ({error.args[0]})") from error
+
+
+def _end_with_agent() -> None:
+    os.read(0, 1)  # returns when the agent's end of the pipe closes, even by `kill -9`
+    os._exit(0)
+
+
+def main(action: str, name: str, *numbers: str) -> None:
+    if action == "play":
+        try:
+            _play(name or None, *map(int, numbers))
+        except PhonoscopeError as error:
+            print(error)
+            sys.exit(1)
+        return
+    threading.Thread(target=_end_with_agent, daemon=True).start()
+    for message in _record(name or None, *map(int, numbers)):
+        pickle.dump(message, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except Exception:
+        os._exit(1)  # closing a vanished device can hang

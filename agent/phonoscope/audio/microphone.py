@@ -1,0 +1,221 @@
+"""A microphone that reports its own faults, and resumes by itself."""
+
+import pickle
+import queue
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+import numpy as np
+
+from phonoscope.arrays import Floats
+from phonoscope.audio import driver
+from phonoscope.audio.capture import BLOCK_S, Captured, Fault
+from phonoscope.audio.mono import Mono
+from phonoscope.config.audio import AudioConfig
+from phonoscope.errors import PhonoscopeError
+
+STALLED_S = 4.0
+SILENT_S = 3.0
+_STARTING_S = 15.0
+_RESTART_S = 1.0
+
+_STALLED = Fault("stalled", "the microphone has stopped delivering sound; check its cable")
+_SILENT = Fault(
+    "silent",
+    "the microphone delivers only zeros, so it is muted or dead; check its switch, its cable and "
+    "its capture level in `alsamixer`",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    samples: Floats
+    """Mono, (samples,), about 0.25 s."""
+    time: datetime
+    """When its first sample was captured, however long it then waited."""
+    monotonic_s: float
+    """The same moment on `time.monotonic`."""
+    lost_s: float
+    """Audio missing just before it, through an overflow or a fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    is_open: bool
+    name: str | None
+    """Of the device that last delivered sound."""
+    fault: Fault | None
+    lost_s: float
+    """In all, since this object was made."""
+
+
+class Microphone:
+    """Use it from one thread; `status` may be read from any. It can be opened again after `close`."""
+
+    def __init__(self, config: AudioConfig, *, rate: int = 16_000) -> None:
+        self._config, self.rate = config, rate
+        self._recording: _Recording | None = None
+        self._mono = Mono(rate, rate=rate)
+        self._expected_s: float | None = None
+        self._wanted_from_s = 0.0
+        self._lost_s = 0.0
+
+    def __enter__(self) -> Self:
+        self.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def open(self) -> None:
+        """Returns on the first sound or fault. Only a missing PortAudio raises: the rest may mend."""
+        if self._recording:
+            return
+        self._expected_s = None
+        self._recording = _Recording(self._config, self.rate)
+        self._recording.answered.wait(_STARTING_S)
+        if (fault := self.status.fault) and fault.code == "no_portaudio":
+            self.close()
+            raise PhonoscopeError(fault.text)
+
+    def close(self) -> None:
+        """Releases the device, and forgets what was not read."""
+        recording, self._recording = self._recording, None
+        if recording:
+            recording.stop()
+
+    @property
+    def status(self) -> Status:
+        if not (recording := self._recording):
+            return Status(False, None, None, self._lost_s)
+        recording.end_if_stalled()
+        return Status(True, recording.name, recording.fault, self._lost_s)
+
+    def discard(self) -> None:
+        """Skips what has been captured so far, such as the device's own spoken prompt."""
+        self._wanted_from_s = time.monotonic()
+        self._expected_s = None
+
+    def read(self, timeout: float) -> Block | None:
+        """None if no sound came in time. Zeros are delivered too, while `status` reports them."""
+        deadline = time.monotonic() + timeout
+        if not (recording := self._recording):
+            time.sleep(timeout)
+            return None
+        while True:
+            try:
+                captured = recording.blocks.get(timeout=max(0, deadline - time.monotonic()))
+            except queue.Empty:
+                recording.end_if_stalled()
+                return None
+            if block := self._convert(captured):
+                return block
+
+    def _convert(self, captured: Captured) -> Block | None:
+        frames = np.frombuffer(captured.data, np.float32).reshape(-1, captured.channels)
+        start_s, lost_s = captured.start_s, 0.0
+        if self._expected_s is None:
+            early = max(0, round((self._wanted_from_s - start_s) * captured.rate))
+            if early >= len(frames):
+                return None
+            frames, start_s = frames[early:], start_s + early / captured.rate
+        elif captured.after_gap:
+            lost_s = max(start_s - self._expected_s, 0.01)
+        if captured.after_gap or self._expected_s is None:
+            self._mono = Mono(captured.rate, rate=self.rate)
+        self._expected_s = start_s + len(frames) / captured.rate
+        self._lost_s += lost_s
+        if channel := self._config.channel:
+            frames = frames[:, channel - 1 : channel]
+        try:
+            samples = self._mono.push(frames)
+        except PhonoscopeError:  # samples that are not finite must not end the agent
+            samples = self._mono.push(np.zeros((len(frames), 1), np.float32))
+        # From its age, so that a clock that was set in the meantime dates it rightly.
+        when = datetime.now(UTC) - timedelta(seconds=time.monotonic() - start_s)
+        return Block(samples, when, start_s, lost_s)
+
+
+class _Recording:
+    """Keeps a driver process running, and queues what it captures."""
+
+    def __init__(self, config: AudioConfig, rate: int) -> None:
+        self.blocks: queue.Queue[Captured] = queue.Queue(round(config.backlog_s / BLOCK_S))
+        self.name: str | None = None
+        self.fault: Fault | None = None
+        self.answered = threading.Event()
+        self._command = driver.command("record", config.microphone or "", rate, config.channel or 0)
+        self._stopped = threading.Event()
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._deadline_s = time.monotonic() + _STARTING_S
+        self._flat_s = 0.0
+        self._thread = threading.Thread(target=self._supervise, name="microphone", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._kill()
+        self._thread.join(STALLED_S)
+
+    def end_if_stalled(self) -> None:
+        if time.monotonic() > self._deadline_s:
+            self.fault = _STALLED
+            self._kill()
+
+    def _kill(self) -> None:
+        with self._lock:
+            if self._process:
+                self._process.kill()
+
+    def _supervise(self) -> None:
+        while True:
+            with suppress(EOFError, OSError, pickle.UnpicklingError):
+                self._follow_driver()
+            if self.fault in (None, _SILENT):
+                self.fault = _STALLED
+            self._deadline_s = float("inf")
+            self.answered.set()
+            if self._stopped.wait(_RESTART_S):
+                return
+
+    def _follow_driver(self) -> None:
+        with self._lock:
+            if self._stopped.is_set():
+                return
+            self._deadline_s = time.monotonic() + _STARTING_S
+            self._process = process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the agent
+            )
+        with process:
+            assert process.stdout
+            while not self._stopped.is_set():
+                self._accept(pickle.load(process.stdout))
+
+    def _accept(self, message: Captured | Fault) -> None:
+        if isinstance(message, Fault):
+            self.fault = message
+            self._deadline_s = time.monotonic() + _STARTING_S
+            self.answered.set()
+            return
+        frame_bytes = 4 * message.channels
+        is_flat = message.data[frame_bytes:] == message.data[:-frame_bytes]
+        self._flat_s = self._flat_s + BLOCK_S if is_flat else 0.0
+        self.name, self.fault = message.name, _SILENT if self._flat_s >= SILENT_S else None
+        self._deadline_s = float("inf")  # a full queue is the reader's delay, and no stall
+        self.answered.set()
+        # While this waits, the device overflows, and the driver marks the gap.
+        while not self._stopped.is_set():
+            with suppress(queue.Full):
+                self.blocks.put(message, timeout=BLOCK_S)
+                break
+        self._deadline_s = time.monotonic() + STALLED_S

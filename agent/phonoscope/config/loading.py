@@ -1,0 +1,58 @@
+"""Finds the settings file, and lays the command line's options over it."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import msgspec
+
+from phonoscope.config import Config
+from phonoscope.config.typed_yaml import build, check, read_values
+
+SYSTEM_FILE = Path("/etc/phonoscope/config.yaml")
+_PATH_KEYS = ("_file", "_dir", ".models", ".norms")
+
+
+def find_config(path: Path | None = None) -> Path | None:
+    """The file in force. The last place is the installed service's, so commands share its state."""
+    if named := path or os.environ.get("PHONOSCOPE_CONFIG"):
+        return Path(named)
+    folder = os.environ.get("XDG_CONFIG_HOME") or Path("~/.config").expanduser()
+    places = (Path(folder, "phonoscope", "config.yaml"), SYSTEM_FILE)
+    return next((place for place in places if place.exists()), None)
+
+
+def load_config(
+    path: Path | None, overrides: Mapping[str, object] = MappingProxyType({})
+) -> Config:
+    """`overrides` has dotted keys, such as `mqtt.broker`. Those that are None are skipped."""
+    path = find_config(path)
+    values = read_values(path, Config, partial(_anchor, path.absolute().parent)) if path else {}
+    given = {key: value for key, value in overrides.items() if value is not None}
+    for key, value in given.items():
+        _override(values, key, str(value) if isinstance(value, Path) else value)
+    sources = [str(path)] * bool(path) + ["the command line"] * bool(given)
+    return build(values, Config, source=" with ".join(sources) or "the default settings")
+
+
+def _anchor(folder: Path, key: str, text: str) -> str:
+    """A path in the file is relative to the file, so that it works from any directory."""
+    names_file = key.endswith(".protocol") and text.lower().endswith((".yaml", ".yml"))
+    if not text or not (names_file or key.endswith(_PATH_KEYS)):
+        return text
+    return str(folder / os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111 (never raises)
+
+
+def _override(values: dict[str, Any], key: str, value: object) -> None:
+    kind: Any = Config
+    for name in key.split("."):
+        field = {field.name: field for field in msgspec.structs.fields(kind)}[name]
+        kind = field.type
+    check(value, field, name=f"the command line: {key}")
+    *sections, last = key.split(".")
+    for section in sections:
+        values = values.setdefault(section, {})
+    values[last] = value
