@@ -1,0 +1,176 @@
+"""A paho client that verifies its broker, and sends nothing in the clear beyond this machine."""
+
+import ipaddress
+import os
+import socket
+import ssl
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from phonoscope.config.delivery import MqttConfig
+from phonoscope.errors import PhonoscopeError
+
+PASSWORD_VARIABLE = "PHONOSCOPE_MQTT_PASSWORD"
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+_BAD_LOGIN = (0x86, 0x87)
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str
+    port: int
+    tls: bool
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone: a name may resolve to anything tomorrow."""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def broker_address(config: MqttConfig) -> Address:
+    """Refuses what is unsafe without touching the network. No message repeats the URL."""
+    url = (config.broker or "").strip()
+    if "@" in url:
+        raise PhonoscopeError(
+            "the broker's URL must hold no login, since other users can see it; "
+            f"set mqtt.username, and mqtt.password_file or ${PASSWORD_VARIABLE}"
+        )
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port
+        host.encode("idna")
+        if not host or port == 0 or parts.path.strip("/") or parts.query or parts.fragment:
+            raise ValueError
+        usual_port = _PORTS[parts.scheme]
+        address = Address(host, port or usual_port, parts.scheme == "mqtts")
+    except (ValueError, KeyError):
+        raise PhonoscopeError(
+            "the broker must be given as mqtts://HOST:PORT, or as mqtt://localhost:PORT"
+        ) from None
+    allowed = [name.strip("[] ").lower() for name in config.allow_plaintext]
+    if not (address.tls or is_loopback(host) or host in allowed):
+        raise PhonoscopeError(
+            f"{address} would send health data in plain text; use mqtts://, "
+            f"or list {host} under mqtt.allow_plaintext in the config"
+        )
+    if not address.tls and (config.ca_file or config.cert_file):
+        raise PhonoscopeError(f"certificates are set, but {address} has no TLS; use mqtts://")
+    return address
+
+
+def _password(config: MqttConfig) -> bytes | None:
+    if not config.password_file:
+        return os.fsencode(os.environ.get(PASSWORD_VARIABLE, "")) or None
+    try:
+        text = Path(config.password_file).expanduser().read_text("utf-8-sig").rstrip("\n")
+    except OSError as error:
+        raise PhonoscopeError(f"mqtt.password_file cannot be read: {error.strerror}") from None
+    except UnicodeError:
+        raise PhonoscopeError("mqtt.password_file is not UTF-8 text; save it as that") from None
+    if not text or "\n" in text or len(text) > 4096:
+        raise PhonoscopeError("mqtt.password_file must hold the password alone, on one line")
+    return text.encode()
+
+
+def _tls(config: MqttConfig) -> ssl.SSLContext:
+    def path(name: str | None) -> str | None:
+        return str(Path(name).expanduser()) if name else None
+
+    if config.key_file and not config.cert_file:
+        raise PhonoscopeError("mqtt.key_file needs mqtt.cert_file")
+    keys = f"mqtt.ca_file {config.ca_file}"
+    try:
+        context = ssl.create_default_context(cafile=path(config.ca_file))
+        if certificate := path(config.cert_file):
+            keys = f"mqtt.cert_file {config.cert_file} with its key"
+            # Without a password OpenSSL would ask for one, and a service would hang.
+            context.load_cert_chain(certificate, path(config.key_file), password="")
+    except ssl.SSLError as error:
+        raise PhonoscopeError(
+            f"{keys} is not usable ({error.reason or 'not PEM'}); it must be unencrypted PEM"
+        ) from None
+    except OSError as error:
+        raise PhonoscopeError(f"{keys} cannot be read: {error.strerror}") from None
+    return context
+
+
+class Connector:
+    """Checks the settings once, and then makes any number of clients."""
+
+    def __init__(self, config: MqttConfig, *, default_username: str) -> None:
+        self.config = config
+        self.address = broker_address(config)
+        self._context = _tls(config) if self.address.tls else None
+        self._password = _password(config)
+        self._username = config.username or (default_username if self._password else None)
+
+    def client(self, client_id: str, *, session_s: int = 0, manual_ack: bool = False) -> Client:
+        """Set its callbacks, then call `reconnect()` or `loop_start()`: it has not connected.
+
+        For `session_s` after a disconnection, the broker keeps what the client subscribed to.
+        """
+        old = self.config.protocol == "3.1.1"
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=not session_s if old else None,
+            protocol=MQTTProtocolVersion.MQTTv311 if old else MQTTProtocolVersion.MQTTv5,
+            manual_ack=manual_ack,
+        )
+        if self._context:
+            client.tls_set_context(self._context)
+        if self._username:
+            client.username_pw_set(self._username, self._password)  # type: ignore[arg-type]
+        client.reconnect_delay_set(1, 30)
+        host, port, keepalive = self.address.host, self.address.port, self.config.keepalive_s
+        if old:
+            client.connect_async(host, port, keepalive)
+        else:
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.SessionExpiryInterval = session_s
+            client.connect_async(
+                host, port, keepalive, clean_start=not session_s, properties=properties
+            )
+        return client
+
+    def explain(self, cause: OSError | ReasonCode | None) -> str:
+        """Why a connection failed: what `reconnect()` raised, or the broker's refusal."""
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            why = (
+                f"has a certificate that is not trusted ({cause.verify_message.rstrip('.')}); "
+                "check mqtt.ca_file, the broker's name and this device's clock"
+            )
+        elif isinstance(cause, socket.gaierror):
+            why = "has a name that cannot be found; check its spelling and the network"
+        elif isinstance(cause, ReasonCode) and cause.value in _BAD_LOGIN:
+            why = f"refused the login ({cause}); check the user name and the password"
+        elif isinstance(cause, ReasonCode):
+            why = f"refused the connection ({cause})"
+            why += "; try mqtt.protocol: 3.1.1" if cause.value == 0x84 else ""
+        elif isinstance(cause, TimeoutError):
+            why = "does not answer"
+        elif cause is None or isinstance(cause, ssl.SSLError | ConnectionResetError):
+            detail = f" ({cause.reason})" if isinstance(cause, ssl.SSLError) else ""
+            why = f"closed the connection{detail}; " + (
+                "it may not speak TLS on this port, or may want another client certificate "
+                "(mqtt.cert_file)"
+                if self.address.tls
+                else "it may want TLS (mqtts://)"
+            )
+        else:
+            why = f"cannot be reached ({cause.strerror or cause})"
+        return f"the broker {self.address} {why}"

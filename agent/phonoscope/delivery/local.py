@@ -1,0 +1,78 @@
+"""Requests to the agent on this machine, through a private socket in its state directory."""
+
+import os
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from phonoscope.delivery.protocol import LONGEST_REQUEST_BYTES, Request, Response, Verb
+from phonoscope.delivery.state import PRIVATE_FILE
+from phonoscope.errors import PhonoscopeError
+
+_NAME = "agent.sock"
+_LONGEST_ADDRESS = 100
+ANSWER_S = 30
+
+
+@contextmanager
+def _address(state_dir: Path) -> Iterator[str]:
+    """A socket's path has a short limit, which Linux lets a descriptor get round."""
+    if len(bytes(state_dir / _NAME)) <= _LONGEST_ADDRESS:
+        yield str(state_dir / _NAME)
+        return
+    folder = os.open(state_dir, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{_NAME}"
+    finally:
+        os.close(folder)
+
+
+def ask_agent(state_dir: Path, verb: Verb, request: Request | None = None) -> Response | None:
+    """None if no agent is running there. A mute asked for in this way is a local one."""
+    try:
+        with _address(state_dir) as address, socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(ANSWER_S)
+            connection.connect(address)
+            connection.sendall(b"%s %s\n" % (verb.encode(), msgspec.json.encode(request or {})))
+            with connection.makefile("rb") as answer:
+                line = answer.readline()
+    except (FileNotFoundError, ConnectionError):
+        return None
+    except TimeoutError:
+        raise PhonoscopeError(f"the agent on {state_dir} does not answer") from None
+    return msgspec.json.decode(line, type=Response) if line else None
+
+
+@contextmanager
+def serve(state_dir: Path, answer: Callable[[str, bytes], Response | None]) -> Iterator[None]:
+    """For the holder of the directory. `answer` gets a verb and its payload, on another thread."""
+
+    class Handler(socketserver.StreamRequestHandler):
+        timeout = ANSWER_S
+
+        def handle(self) -> None:
+            with suppress(OSError):  # whoever asked has left
+                verb, _, payload = self.rfile.readline(2 * LONGEST_REQUEST_BYTES).partition(b" ")
+                if response := answer(verb.decode(errors="replace"), payload):
+                    self.wfile.write(msgspec.json.encode(response) + b"\n")
+
+    path = state_dir / _NAME
+    path.unlink(missing_ok=True)
+    with _address(state_dir) as address:
+        server = socketserver.ThreadingUnixStreamServer(address, Handler, bind_and_activate=False)
+        server.server_bind()
+    path.chmod(PRIVATE_FILE)
+    server.server_activate()
+    server.daemon_threads, server.block_on_close = True, False
+    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+        server.shutdown()
+        server.server_close()

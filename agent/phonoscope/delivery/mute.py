@@ -1,0 +1,31 @@
+"""The mute, as empty files: it outlasts a restart, a full disk and a damaged database."""
+
+from pathlib import Path
+
+from phonoscope.delivery.protocol import Muted
+from phonoscope.delivery.state import create_private, sync_folder
+from phonoscope.errors import PhonoscopeError
+
+_KINDS: tuple[Muted, ...] = ("local", "remote")
+
+
+def _flag(state_dir: Path, kind: Muted) -> Path:
+    return state_dir / f"muted-{kind}"
+
+
+def muted(state_dir: Path) -> Muted | None:
+    """Whoever opens the microphone must look here first."""
+    return next((kind for kind in _KINDS if _flag(state_dir, kind).exists()), None)
+
+
+def mute(state_dir: Path, by: Muted) -> None:
+    create_private(_flag(state_dir, by))
+    sync_folder(state_dir)
+
+
+def unmute(state_dir: Path, by: Muted) -> None:
+    if by == "remote" and muted(state_dir) == "local":
+        raise PhonoscopeError("muted on the device, so only `phonoscope unmute` there can undo it")
+    _flag(state_dir, "remote").unlink(missing_ok=True)
+    if by == "local":
+        _flag(state_dir, "local").unlink(missing_ok=True)

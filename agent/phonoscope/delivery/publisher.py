@@ -1,0 +1,76 @@
+"""Storing and publishing for a command that ends, such as `exam`, with or without an agent."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from phonoscope.config import Config
+from phonoscope.delivery.client import Connector
+from phonoscope.delivery.clock import clock_trusted
+from phonoscope.delivery.database import StoreDamagedError
+from phonoscope.delivery.link import PATIENCE_S, Link
+from phonoscope.delivery.local import ask_agent
+from phonoscope.delivery.recovery import open_checked
+from phonoscope.delivery.state import hold, state_directory
+from phonoscope.delivery.store import M, Store
+
+log = logging.getLogger(__name__)
+
+
+class Publisher:
+    def __init__(self, store: Store, device: str) -> None:
+        self.store, self.device = store, device
+        self.waiting = 0
+        """After the `with` block: the messages that no broker has yet."""
+
+    def publish(self, message: M) -> M:
+        """Stamps and stores the message, which then goes out in the background. Show the copy."""
+        trusted = clock_trusted() if message.clock_trusted is None else message.clock_trusted
+        return self.store.add(replace(message, device=self.device, clock_trusted=trusted))
+
+
+def report_waiting(count: int, state_dir: Path) -> None:
+    if count:
+        waits = "1 result waits" if count == 1 else f"{count} results wait"
+        log.warning("%s in the outbox in %s, for the next run with a broker", waits, state_dir)
+
+
+def _open(state_dir: Path) -> Store:
+    try:
+        return Store(state_dir)
+    except StoreDamagedError:
+        with hold(state_dir):
+            return open_checked(state_dir)
+
+
+@contextmanager
+def publishing(config: Config) -> Iterator[Publisher]:
+    """Bad settings raise at once. A broker that is down is logged, and costs seconds at most."""
+    state_dir = state_directory(config.store)
+    with _open(state_dir) as store:
+        publisher = Publisher(store, store.device_id(config.device_id))
+        status = ask_agent(state_dir, "status")
+        agents_broker = status.broker if status else None
+        link = None
+        if config.mqtt.broker:
+            connector = Connector(config.mqtt, default_username=publisher.device)
+            if str(connector.address) != agents_broker:  # or both would send each message
+                client_id = f"phonoscope-{publisher.device}-{secrets.token_hex(4)}"
+                link = Link(store, connector, client_id)
+                link.start()
+        try:
+            yield publisher
+        finally:
+            if link:
+                link.close()
+            deadline = time.monotonic() + (PATIENCE_S if agents_broker and not link else 0)
+            while store.outbox.depth() and time.monotonic() < deadline:
+                time.sleep(0.05)
+            publisher.waiting = store.outbox.depth()
+            if link or agents_broker:
+                report_waiting(publisher.waiting, state_dir)

@@ -1,0 +1,94 @@
+"""Opens a store whose database may be damaged. A damaged one is set aside, never overwritten."""
+
+import logging
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from phonoscope.delivery.database import FILE_NAME, StoreDamagedError
+from phonoscope.delivery.state import sync_folder
+from phonoscope.delivery.store import Store
+from phonoscope.messages import decode
+
+log = logging.getLogger(__name__)
+
+DAMAGED = "damaged"
+_MOST_POSITIONS = 10_000_000  # the count itself may be damaged
+
+
+def set_aside(state_dir: Path, label: str) -> Path:
+    """Moves the database and its journal into a new folder. Hold the directory meanwhile."""
+    prefix = f"{FILE_NAME}.{label}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-"
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=state_dir))
+    # The journal goes first: left behind by a crash, it would be applied to the next database.
+    for name in (f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", FILE_NAME):
+        with suppress(FileNotFoundError):
+            (state_dir / name).rename(folder / name)
+    sync_folder(state_dir)
+    return folder
+
+
+def open_checked(state_dir: Path) -> Store:
+    """For the holder of the directory. It reads the whole database once."""
+    store = None
+    try:
+        store = Store(state_dir)
+        store.database.check()
+    except StoreDamagedError as error:
+        if store:
+            store.close()
+        return replace_damaged(state_dir, error)
+    return store
+
+
+def replace_damaged(state_dir: Path, error: StoreDamagedError, *, salvage: bool = True) -> Store:
+    """A new store, with what can still be read of the old one, which must be closed."""
+    folder = set_aside(state_dir, DAMAGED)
+    store = Store(state_dir)
+    if salvage:
+        with store.transaction():
+            _salvage(folder / FILE_NAME, store)
+    log.error(
+        "the database was damaged (%s), and is now in %s. %d messages could be saved from it; "
+        "check that the enrolment is still there, or use `phonoscope restore`",
+        *(error.cause, folder, store.count()),
+    )
+    return store
+
+
+def _salvage(path: Path, store: Store) -> None:
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as old,
+    ):
+
+        def rows(sql: str, *values: object) -> Iterator[Any]:
+            with suppress(sqlite3.Error):
+                yield from old.execute(sql, values)
+
+        old.execute("PRAGMA writable_schema = ON")  # lets a truncated file be read
+        for table in ("facts", "erased", "seen", "documents"):
+            for row in rows(f"SELECT * FROM {table}"):
+                with suppress(msgspec.DecodeError, UnicodeDecodeError, TypeError):
+                    if table == "documents":
+                        msgspec.json.decode(row[-1])
+                    marks = ", ".join("?" * len(row))
+                    store.database.rows(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", *row)
+        waiting: set[int] | None = None  # if that is not known, all are sent again
+        with suppress(sqlite3.Error):
+            waiting = {position for (position,) in old.execute("SELECT position FROM outbox")}
+        newest = max((seq for (seq,) in rows("SELECT seq FROM sqlite_sequence")), default=0)
+        # Row by row, since a scan would stop at the first bad page.
+        for position in range(1, min(newest, _MOST_POSITIONS) + 1):
+            for (body,) in rows("SELECT json FROM bodies WHERE position = ?", position):
+                with suppress(msgspec.DecodeError, UnicodeDecodeError, TypeError):
+                    store.adopt(decode(body), undelivered=waiting is None or position in waiting)
+                    if waiting:
+                        waiting.discard(position)
+        store.outbox.count_dropped(len(waiting or ()))

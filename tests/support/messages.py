@@ -1,0 +1,16 @@
+"""Small made-up messages, for tests of what carries them."""
+
+from phonoscope.alert import Alert
+from phonoscope.result import Reason, Result, Screening
+
+_NAMES = {"bundle": "test", "norms": "test"}
+
+
+def a_result(**fields):
+    usual = {"source": "microphone", "task": "free", "duration_s": 12.0, "speech_s": 10.0}
+    return Result(**{**_NAMES, **usual, "screening": Screening(verdict="typical"), **fields})
+
+
+def an_alert(**fields):
+    usual = {"kind": "sudden_change", "episode": "e1", "urgent": False}
+    return Alert(**{**_NAMES, **usual, "reasons": (Reason(code="c", text="t"),), **fields})
