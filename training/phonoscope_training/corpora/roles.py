@@ -8,6 +8,7 @@ from phonoscope.errors import PhonoscopeError
 from phonoscope.manifest import read_manifest
 from phonoscope_training.corpora.corpus import Recording, load_corpus, shuffled_speakers
 
+TRANSCRIPTS = Path(__file__).with_name("transcripts.csv")
 CONNECTED_TASKS = ("reading", "free")
 _SHARE_HELD_BACK = {"librispeech-voices": 1 / 2}
 _USUAL_SHARE_HELD_BACK = 1 / 3
