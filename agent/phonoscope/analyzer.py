@@ -48,7 +48,7 @@ class Analyzer:
         self.bundle = load_bundle(Path(self.config.models) if self.config.models else None)
         self.norms = load_norms(Path(self.config.norms)) if self.config.norms else self.bundle.norms
         self.rules = self.bundle.manifest.rules
-        self.hearing = Hearing(self.bundle)
+        self.hearing = Hearing(self.bundle.folder, self.bundle.manifest)
         self.rate = self.hearing.front_end.rate
 
     def analyze_file(

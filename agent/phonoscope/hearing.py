@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from phonoscope.analysis.windows import cut_seconds, speech_windows
 from phonoscope.arrays import Floats, Mask
 from phonoscope.errors import PhonoscopeError
 from phonoscope.inference.bilstm import BiLstm
-from phonoscope.inference.bundle import BILSTM, CNN, Bundle
+from phonoscope.inference.bundle import BILSTM, CNN, Manifest
 from phonoscope.inference.cnn import Cnn
 from phonoscope.phonology import PHONES
 from phonoscope.posteriors import FRAME_S, Posteriors
@@ -50,11 +51,10 @@ class Heard:
 
 
 class Hearing:
-    def __init__(self, bundle: Bundle) -> None:
-        manifest = bundle.manifest
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.front_end = manifest.bilstm.front_end
-        self.bilstm = BiLstm(bundle.folder / BILSTM, manifest.bilstm)
-        self.cnn = Cnn(bundle.folder / CNN, manifest.cnn)
+        self.bilstm = BiLstm(folder / BILSTM, manifest.bilstm)
+        self.cnn = Cnn(folder / CNN, manifest.cnn)
         self._limits = manifest.rules.limits
 
     def segmenter(self) -> Segmenter:

@@ -192,6 +192,8 @@ class Envelope(Record, kw_only=True, tag_field="type"):
     subject: str | None = None
     time: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     """When the speech was captured."""
+    stream: str | None = None
+    """Names one run of sequence numbers. A fresh or restored state directory starts a new one."""
     sequence: int | None = None
     """Counts a device's messages from 1, so that a gap shows."""
     late: bool = False
@@ -203,6 +205,8 @@ class Envelope(Record, kw_only=True, tag_field="type"):
 class Result(Envelope, kw_only=True, tag="result"):
     source: str
     task: Task
+    session: str | None = None
+    """From a manifest's column of that name."""
     language: str | None = None
     duration_s: float
     speech_s: float

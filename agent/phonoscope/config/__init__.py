@@ -11,7 +11,7 @@ from phonoscope.config.section import Section
 
 class Config(Section, kw_only=True):
     device_id: str | None = None
-    """The host's name, if not set."""
+    """If not set, the id that the state directory last ran under, or else the host's name."""
     subject: str | None = None
     audio: AudioConfig = AudioConfig()
     analysis: AnalysisConfig = AnalysisConfig()

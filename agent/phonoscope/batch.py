@@ -1,0 +1,158 @@
+"""Many recordings, on every core, with the results in order."""
+
+import multiprocessing
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from phonoscope.analysis.evidence import Evidence
+from phonoscope.analyzer import CONNECTED_TASKS, Analyzer, choose_task
+from phonoscope.audio.files import read_blocks
+from phonoscope.config.analysis import AnalysisConfig
+from phonoscope.errors import PhonoscopeError
+from phonoscope.jobs import Job
+from phonoscope.pooling import Pool
+from phonoscope.result import Result
+from phonoscope.text.language import language_code
+
+T = TypeVar("T")
+_JOBS_A_TASK = 4
+_BYTES_WORTH_WORKERS = 8_000_000  # starting them costs about as much as analysing this
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    message: str
+    """One line, which names the file and the cause."""
+
+
+def _result(analyzer: Analyzer, job: Job) -> Result:
+    task = choose_task(job.task, job.text)
+    result = analyzer.analyze_file(job.path, task=task, text=job.text, language=job.language)
+    return replace(result, subject=job.subject, session=job.session)
+
+
+def _evidence(analyzer: Analyzer, job: Job) -> Evidence | None:
+    """None for a task that is not connected speech."""
+    task = choose_task(job.task, job.text)
+    if task not in CONNECTED_TASKS:
+        return None
+    words = analyzer.prompt_words(task, job.text, job.language)
+    return analyzer.hearing.gather(read_blocks(job.path, rate=analyzer.rate), words).evidence
+
+
+def _attempt(work: Callable[[Analyzer, Job], T], analyzer: Analyzer, job: Job) -> T | Failure:
+    try:
+        if job.path.is_dir():
+            raise PhonoscopeError("the folder holds no audio file")
+        return work(analyzer, job)
+    except (PhonoscopeError, OSError) as error:
+        cause = (isinstance(error, OSError) and error.strerror) or str(error)
+        return Failure(cause if job.path.name in cause else f"{job.path}: {cause}")
+
+
+_worker_analyzer = cache(Analyzer)
+
+
+def _in_worker(
+    work: Callable[[Analyzer, Job], T], config: AnalysisConfig, jobs: Sequence[Job]
+) -> list[T | Failure]:
+    return [_attempt(work, _worker_analyzer(config), job) for job in jobs]
+
+
+def _cores_for(jobs: Sequence[Job]) -> int:
+    size = sum(job.path.stat().st_size for job in jobs if os.path.isfile(job.path))  # noqa: PTH113
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, len(jobs)) if size > _BYTES_WORTH_WORKERS or len(jobs) > 50 else 1
+
+
+def _map(
+    work: Callable[[Analyzer, Job], T], analyzer: Analyzer, jobs: Sequence[Job], workers: int | None
+) -> Iterator[T | Failure]:
+    workers = workers or _cores_for(jobs)
+    if workers <= 1:
+        yield from map(partial(_attempt, work, analyzer), jobs)
+        return
+    size = _JOBS_A_TASK if len(jobs) > 8 * workers * _JOBS_A_TASK else 1
+    context = multiprocessing.get_context("spawn")  # a fork would copy LiteRT's and rich's threads
+    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    try:
+        # A bounded lead keeps memory flat when the reader is slower than the workers.
+        pending: deque[Future[list[T | Failure]]] = deque()
+        for start in range(0, len(jobs), size):
+            pending.append(
+                pool.submit(_in_worker, work, analyzer.config, jobs[start : start + size])
+            )
+            if len(pending) > 16 * workers:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def analyze_each(
+    analyzer: Analyzer, jobs: Sequence[Job], *, workers: int | None = None
+) -> Iterator[Result | Failure]:
+    """One outcome for each job. With more than one worker, call it under a `__main__` guard."""
+    return _map(_result, analyzer, jobs, workers)
+
+
+def gather_each(
+    analyzer: Analyzer, jobs: Sequence[Job], *, workers: int | None = None
+) -> Iterator[Evidence | Failure | None]:
+    """The evidence of each job, or None for one that is not connected speech."""
+    return _map(_evidence, analyzer, jobs, workers)
+
+
+def speaker_groups(jobs: Iterable[Job]) -> list[list[Job]]:
+    """Never across sessions, where a change would be averaged away, nor across languages."""
+    groups: dict[tuple[str | None, ...], list[Job]] = {}
+    for job in jobs:
+        if job.subject is None:
+            raise PhonoscopeError(
+                f"{job.path} has no speaker to pool by; give a manifest with a 'speaker' column, "
+                "or --subject"
+            )
+        groups.setdefault((job.subject, job.session), []).append(job)
+    split = []
+    for group in groups.values():
+        declared = [language_code(job.language) for job in group if job.language]
+        for language in dict.fromkeys(declared or [""]):
+            own = (j for j in group if language_code(j.language or [*declared, ""][0]) == language)
+            split.append(list(own))
+    return split
+
+
+def analyze_pooled(
+    analyzer: Analyzer,
+    groups: Sequence[Sequence[Job]],
+    *,
+    workers: int | None = None,
+    on_file: Callable[[], object] = lambda: None,
+) -> Iterator[Result | Failure]:
+    """One result for each of `speaker_groups`, after the failures of its files."""
+    outcomes = gather_each(analyzer, [job for group in groups for job in group], workers=workers)
+    for group in groups:
+        pool, names, failures = Pool(analyzer), [], 0
+        for job in group:
+            outcome = next(outcomes)
+            on_file()
+            if isinstance(outcome, Failure):
+                failures += 1
+                yield outcome
+            elif outcome is not None:
+                pool.add(outcome)
+                names.append(job.path.name)
+        if failures < len(group):
+            source = names[0] if len(names) == 1 else f"{len(names)} recordings"
+            language = next((job.language for job in group if job.language), None)
+            result = pool.result(source=source, language=language)
+            yield replace(result, subject=group[0].subject, session=group[0].session)

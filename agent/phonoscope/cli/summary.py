@@ -1,0 +1,124 @@
+"""Messages on standard output: for a person to read, or as JSON."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+
+from phonoscope.alert import Alert
+from phonoscope.exam_summary import ExamSummary
+from phonoscope.messages import Message, encode
+from phonoscope.result import TYPICAL_CAVEAT, Result, Verdict
+
+_LABEL_WIDTH = 15
+_VOICE_MEASURES = (
+    ("f0_hz", "pitch {:.0f} Hz"),
+    ("f0_sd_semitones", "pitch variation {:.1f} semitones"),
+    ("loudness_sd_db", "loudness variation {:.1f} dB"),
+    ("jitter_percent", "jitter {:.2f}%"),
+    ("shimmer_percent", "shimmer {:.1f}%"),
+    ("hnr_db", "HNR {:.1f} dB"),
+    ("cpps_db", "CPPS {:.1f} dB"),
+    ("phonation_s", "phonation {:.1f} s"),
+)
+_QUALITY_MEASURES = (
+    ("snr_db", "{:.0f} dB above the noise"),
+    ("clarity_db", "room clarity {:.0f} dB"),
+    ("bandwidth_hz", "band up to {:.0f} Hz"),
+)
+_TIMING_MEASURES = (
+    ("articulation_rate", "{:.1f} syllables a second"),
+    ("speech_rate", "{:.1f} with pauses"),
+    ("pause_ratio", "{:.0%} of the time in pauses"),
+)
+_REPETITION_MEASURES = (
+    ("syllables", "{} syllables"),
+    ("rate", "{:.1f} a second"),
+    ("irregularity_percent", "irregularity {:.0f}%"),
+)
+
+Line = tuple[str, str]
+
+
+def printable(text: str) -> str:
+    """A name from a file or a manifest must not be able to drive the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def _listed(record: object, measures: tuple[tuple[str, str], ...]) -> str:
+    values = ((getattr(record, name, None), wording) for name, wording in measures)
+    return ", ".join(wording.format(value) for value, wording in values if value is not None)
+
+
+def _verdict_lines(verdict: Verdict, score: float | None, reasons: list[str]) -> Iterator[Line]:
+    yield "Verdict", verdict.upper() + ("" if score is None else f" (score {score:.2f})")
+    yield from (("", reason) for reason in reasons)
+    if verdict == "typical" and not any(TYPICAL_CAVEAT in reason for reason in reasons):
+        yield "", TYPICAL_CAVEAT
+
+
+def _result_lines(result: Result) -> Iterator[Line]:
+    screening, profile, explanation = result.screening, result.profile, result.explanation
+    reasons = [reason.text for reason in screening.reasons]
+    yield from _verdict_lines(screening.verdict, screening.score, reasons)
+    if screening.contributions:
+        parts = ", ".join(f"{part.name} {part.points:+.1f}" for part in screening.contributions)
+        yield "Evidence", f"{parts}; atypical above {screening.threshold:g} in all"
+    if profile and profile.deviation is not None:
+        farthest = sorted(profile.features.items(), key=lambda item: -abs(item[1].z or 0))[:3]
+        features = ", ".join(f"{name} {f.ratio:.0%} (z {f.z:+.1f})" for name, f in farthest)
+        yield "Profile", f"deviation {profile.deviation:.1f}; farthest from healthy: {features}"
+    yield "Timing", _listed(result.timing, _TIMING_MEASURES)
+    yield "Repetition", _listed(result.repetition, _REPETITION_MEASURES)
+    yield "Voice", _listed(result.voice, _VOICE_MEASURES)
+    yield from (("", reason.text) for reason in (result.voice.reasons if result.voice else ()))
+    if explanation and screening.cnn is not None:
+        cells = ", ".join(
+            f"c{cell.coefficient} at {cell.start_s:.2f} s" for cell in explanation.top
+        )
+        yield "CNN", f"probability {screening.cnn:.2f}; weightiest cells: {cells}"
+    if result.comparison:
+        why = " ".join(reason.text for reason in result.comparison.reasons)
+        yield "Baseline", f"{result.comparison.state}. {why}"
+    if result.prompt and result.prompt.guessed_words:
+        yield "Guessed words", ", ".join(result.prompt.guessed_words)
+    yield "Recording", _listed(result.quality, _QUALITY_MEASURES)
+    if result.quality.lost_s:
+        yield "", f"{result.quality.lost_s:.1f} s of audio was lost."
+
+
+def _exam_lines(summary: ExamSummary) -> Iterator[Line]:
+    yield from _verdict_lines(summary.verdict, None, [reason.text for reason in summary.reasons])
+    yield from (("Limit", limit) for limit in summary.limits)
+
+
+def _alert_lines(alert: Alert) -> Iterator[Line]:
+    yield from (("", reason.text) for reason in alert.reasons)
+    yield "Episode", f"{alert.episode} ({alert.state})"
+
+
+def describe(message: Message) -> str:
+    if isinstance(message, Result):
+        what = f"{message.step or message.task}, {message.speech_s:.1f} s of speech"
+        title, lines = f"{message.source}: {what}", _result_lines(message)
+    elif isinstance(message, ExamSummary):
+        title, lines = f"Exam summary: {message.protocol}", _exam_lines(message)
+    else:
+        title, lines = f"Alert: {message.kind.replace('_', ' ')}", _alert_lines(message)
+    if getattr(message, "urgent", False):
+        title = f"URGENT. {title}"
+    rows = [printable(title + (f" [{message.subject}]" if message.subject else ""))]
+    width = max(min(shutil.get_terminal_size().columns, 110), 40)
+    for label, text in lines:
+        first, rest = f"  {label}".ljust(_LABEL_WIDTH + 1), " " * (_LABEL_WIDTH + 1)
+        rows += textwrap.wrap(printable(text), width, initial_indent=first, subsequent_indent=rest)
+    return "\n".join(rows) + "\n"
+
+
+def print_message(message: Message, *, as_json: bool) -> None:
+    if as_json:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(encode(message) + b"\n")  # UTF-8, whatever the locale
+        sys.stdout.buffer.flush()
+    else:
+        print(describe(message), flush=True)

@@ -1,0 +1,49 @@
+"""One result for all of a speaker's connected speech."""
+
+from dataclasses import dataclass, field
+
+from phonoscope.analysis import usability
+from phonoscope.analysis.evidence import Evidence
+from phonoscope.analysis.judgement import read_the_prompt
+from phonoscope.analyzer import Analyzer
+from phonoscope.result import Result
+
+
+@dataclass
+class Pool:
+    """Takes recordings' evidence one at a time, in constant memory."""
+
+    analyzer: Analyzer
+    _everything: Evidence = field(default_factory=Evidence)
+    _well_recorded: Evidence = field(default_factory=Evidence)
+    _read_right: Evidence = field(default_factory=Evidence)
+    _unprompted_s: float = 0.0
+
+    def add(self, evidence: Evidence) -> None:
+        norms, rules = self.analyzer.norms, self.analyzer.rules
+        self._everything += evidence
+        if usability.recording_faults(evidence, rules.limits):
+            return
+        self._well_recorded += evidence
+        if not evidence.is_prompted:
+            self._unprompted_s += evidence.speech_s
+        elif read_the_prompt(evidence, norms, rules):
+            self._read_right += evidence
+
+    def result(self, *, source: str, language: str | None = None) -> Result:
+        """Spoilt recordings and misread prompts are left out, unless they are most of the speech.
+
+        Where prompts were mostly not matched, all is judged as free speech: severe slurring can
+        do that, and must not go unscreened.
+        """
+        evidence = self._well_recorded
+        if evidence.speech_s < self._everything.speech_s / 4 or not evidence.speech_s:
+            evidence = self._everything
+        if self._read_right.speech_s > evidence.speech_s / 2:
+            return self.analyzer.judge(
+                self._read_right, task="reading", language=language, source=source
+            )
+        free = self.analyzer.judge(evidence.as_free_speech(), language=language, source=source)
+        if free.screening.verdict == "typical" and self._unprompted_s < evidence.speech_s / 4:
+            return self.analyzer.judge(evidence, task="reading", language=language, source=source)
+        return free
