@@ -5,7 +5,7 @@ from typing import Literal
 
 from phonoscope.result import Envelope, Reason, Shift
 
-AlertKind = Literal["sudden_change", "drift", "not_heard", "exam", "test"]
+AlertKind = Literal["sudden_change", "drift", "not_heard", "suspended", "exam", "test"]
 
 
 class Alert(Envelope, kw_only=True, tag="alert"):

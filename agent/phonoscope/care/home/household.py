@@ -1,0 +1,291 @@
+"""Takes every utterance that a device hears, and gives the results and alerts that follow."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from phonoscope.analysis import usability
+from phonoscope.analysis.voiceprint import VoiceModel, VoiceSums
+from phonoscope.analyzer import Analyzer
+from phonoscope.care.home import records, wording
+from phonoscope.care.home.alarms import Alarms, Announcement, dated
+from phonoscope.care.home.baseline import tally
+from phonoscope.care.home.moments import HOUR_S, MINUTE_S, Moment
+from phonoscope.care.home.pool import SAMPLE_S, Pool
+from phonoscope.care.home.records import Enrolment, Sample
+from phonoscope.care.home.turns import SAME_PERSON, find_turns
+from phonoscope.care.home.watch import Watch
+from phonoscope.config.home import HomeConfig
+from phonoscope.delivery.database import StoreDamagedError, StoreError
+from phonoscope.delivery.store import Store
+from phonoscope.hearing import Utterance
+from phonoscope.inference.voiceprint import load_voice_model
+from phonoscope.messages import Message
+from phonoscope.result import Result
+
+_log = logging.getLogger(__name__)
+_STOPPED_TALKING_S = 25.0  # longer than a segment can stay open
+_STALE_S = 10 * MINUTE_S
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    """A full or failing disk must not stop an alert. The service reports the store's faults."""
+    try:
+        yield
+    except StoreDamagedError:
+        raise
+    except StoreError as error:
+        _log.debug("Home monitoring goes on without the store: %s", error)
+
+
+class Home:
+    """It has no thread and reads no clock. The caller stores and publishes what it returns."""
+
+    def __init__(
+        self,
+        analyzer: Analyzer,
+        store: Store,
+        config: HomeConfig,
+        *,
+        subject: str | None = None,
+        device: str | None = None,
+    ) -> None:
+        """Without a `subject`, everyone who is enrolled in the store is monitored."""
+        self._analyzer, self._store, self._config = analyzer, store, config
+        self._subject, self._device = subject, device
+        self._alarms = Alarms(store, config)
+        self._watches: dict[str, Watch] = {}
+        self._pools: dict[str | None, Pool] = {}
+        """By subject. None is whoever speaks while nobody is enrolled."""
+        self._names: list[tuple[str, str]] = []
+        self._microphone: str | None = None
+        self._now: Moment | None = None
+        self._steady_s: float | None = None
+        self._unsaved_s = 0.0
+        self._erased_at = store.erased_at(subject) if subject else None
+        self._withdrawn = False
+        self._refresh()
+
+    @cached_property
+    def _voices(self) -> VoiceModel:
+        return load_voice_model(self._analyzer.bundle)
+
+    @property
+    def enrolled(self) -> bool:
+        return bool(self._watches)
+
+    @property
+    def listening(self) -> bool:
+        """False while the microphone must stay closed."""
+        return self.enrolled or not (self._config.require_enrolment or self._withdrawn)
+
+    @property
+    def open_alerts(self) -> int:
+        return len(self._alarms.open)
+
+    @property
+    def status(self) -> str:
+        """One line that names nobody, and says nothing of their speech."""
+        if not self.listening:
+            return "Not listening until someone is enrolled with `phonoscope enrol`."
+        if not self.enrolled:
+            who = "This subject is not enrolled" if self._subject else "Nobody is enrolled"
+            return (
+                f"{who}, so this device monitors no one: it screens whoever speaks, and raises "
+                "no alert. `phonoscope enrol` starts monitoring."
+            )
+        suspensions = (watch.suspension for watch in self._watches.values())
+        if suspension := next(filter(None, suspensions), None):
+            return suspension.text
+        count = len(self._watches)
+        return f"Monitoring {count} enrolled {'person' if count == 1 else 'people'}."
+
+    def hear(
+        self,
+        utterance: Utterance,
+        now: Moment,
+        *,
+        microphone: str | None = None,
+        lost_s: float = 0.0,
+    ) -> list[Message]:
+        """`microphone` is None for a recording."""
+        with _surviving():
+            self._refresh()
+            if microphone != self._microphone:
+                self._microphone = microphone
+                self._choose_baselines()
+        self._let_time_pass(now)
+        messages: list[Message] = []
+        for subject, part, voice in self._attribute(utterance):
+            pool = self._pools.setdefault(subject, Pool(now))
+            pool.add(part, voice, lost_s)
+            lost_s = 0.0
+            if subject and (check := self._watches[subject].course.check):
+                check.spoke = True
+            if self._is_ready(subject, pool):
+                messages += self._judge(subject, now)
+        return self._sign(messages + self._advance(now))
+
+    def tick(self, now: Moment) -> list[Message]:
+        """About once a second, whether or not the microphone is open."""
+        with _surviving():
+            self._refresh()
+        self._let_time_pass(now)
+        messages: list[Message] = []
+        for subject, pool in list(self._pools.items()):
+            if pool.waited_s >= _STOPPED_TALKING_S and self._has_enough(pool):
+                messages += self._judge(subject, now)
+            elif pool.waited_s >= _STALE_S:
+                del self._pools[subject]
+        return self._sign(messages + self._advance(now))
+
+    def finish(self, now: Moment) -> list[Message]:
+        """Judges what is pooled, and saves. Listening may go on afterwards."""
+        messages = self.tick(now)
+        for subject, pool in list(self._pools.items()):
+            if subject is None or self._has_enough(pool):
+                messages += self._judge(subject, now)
+        self._pools.clear()
+        self._save()
+        return self._sign(messages)
+
+    def acknowledge(self, episode: str | None, now: Moment) -> list[Message]:
+        """One episode, or every open one."""
+        with _surviving():
+            self._refresh()
+        return self._sign([*self._alarms.acknowledge(episode, now)])
+
+    def announcement(self) -> Announcement | None:
+        """What the device should say now. What the microphone hears meanwhile is to be dropped."""
+        alarm = self._alarms.announcement(self._now) if self._now else None
+        for watch in self._watches.values():
+            if text := watch.says:
+                watch.says = None
+                if not alarm:
+                    return Announcement(text)
+                return Announcement(
+                    f"{text} {alarm.text}" if text == wording.THANKS else text, True
+                )
+        return alarm
+
+    def _refresh(self) -> None:
+        """Takes up what `enrol`, `erase` and `acknowledge` have done from other processes."""
+        self._alarms.refresh()
+        if self._subject and (when := self._store.erased_at(self._subject)) != self._erased_at:
+            self._erased_at, self._withdrawn = when, True
+            self._pools.clear()
+        names = [n for n in records.enrolment_names(self._store) if self._subject in (None, n[0])]
+        if names != self._names:
+            self._names = names
+            self._choose_baselines()
+
+    def _choose_baselines(self) -> None:
+        """Each person's newest that suits the models and the microphone, or else their newest."""
+        before, self._watches = self._watches, {}
+        for subject in dict(self._names):
+            options = [
+                before[subject]
+                if subject in before and before[subject].enrolment.id == enrolment.id
+                else self._watch(enrolment)
+                for enrolment in reversed(records.load_enrolments(self._store, subject))
+            ]
+            for watch in options:
+                self._note_obstacle(watch)
+            if options:
+                self._watches[subject] = min(options, key=lambda watch: bool(watch.obstacle))
+        for subject in before.keys() - self._watches.keys():
+            self._alarms.forget(subject)
+            self._withdrawn = True  # whoever withdrew must not be screened as a stranger instead
+        if before.keys() != self._watches.keys():
+            self._pools.clear()
+
+    def _watch(self, enrolment: Enrolment) -> Watch:
+        course = records.load_course(self._store, enrolment)
+        return Watch(enrolment, course, self._analyzer, self._alarms, self._config)
+
+    def _note_obstacle(self, watch: Watch) -> None:
+        made, course = watch.enrolment, watch.course
+        models = (self._analyzer.bundle.id, self._analyzer.norms.id, self._voices.id)
+        course.microphone = course.microphone or self._microphone  # recordings name none
+        watch.obstacle = None
+        if (made.bundle, made.norms, made.voice_model) != models:
+            watch.obstacle = wording.NEW_MODEL
+        elif self._microphone not in (None, course.microphone):
+            watch.obstacle = wording.NEW_MICROPHONE
+
+    def _attribute(self, utterance: Utterance) -> Iterator[tuple[str | None, Utterance, VoiceSums]]:
+        if self.listening and not self.enrolled:
+            yield None, utterance, VoiceSums()
+        enrolments = (watch.enrolment for watch in self._watches.values())
+        if known := [each for each in enrolments if each.voice_model == self._voices.id]:
+            prints = [each.voiceprint for each in known]
+            for turn in find_turns(utterance, prints, self._voices, self._analyzer.hearing):
+                yield known[turn.speaker].subject, turn.utterance, turn.voice
+
+    def _has_enough(self, pool: Pool) -> bool:
+        return not usability.shortage(pool.evidence, self._analyzer.rules.limits)
+
+    def _is_ready(self, subject: str | None, pool: Pool) -> bool:
+        if not self._has_enough(pool):
+            return False
+        if subject is None or pool.evidence.speech_s >= SAMPLE_S:
+            return True
+        watch = self._watches[subject]
+        return bool(watch.course.check) or watch.is_marked(
+            tally(pool.evidence, self._analyzer.norms)
+        )
+
+    def _result(self, pool: Pool, subject: str | None) -> Result:
+        source = "microphone" if self._microphone else "input"
+        result = dated(self._analyzer.judge(pool.evidence, source=source), pool.began)
+        quality = replace(result.quality, lost_s=round(pool.lost_s, 2))
+        return replace(result, subject=subject, microphone=self._microphone, quality=quality)
+
+    def _judge(self, subject: str | None, now: Moment) -> list[Message]:
+        pool = self._pools.pop(subject)
+        if subject is None:
+            return [self._result(pool, self._subject)]
+        watch, heard = self._watches[subject], self._voices.voiceprint(pool.voice)
+        if self._voices.similarity(watch.enrolment.voiceprint, heard) < SAME_PERSON:
+            if watch.course.check:
+                watch.course.check.spoke = False
+            return []
+        result = self._result(pool, subject)
+        if result.screening.has_reason(*usability.RECORDING_FAULTS):
+            return [result]
+        speech = tally(pool.evidence, self._analyzer.norms)
+        comparison = watch.compare(speech, result)
+        alerts = watch.take(Sample(speech=speech, result=result.id), comparison, now)
+        self._unsaved_s = HOUR_S
+        return [replace(result, comparison=comparison), *alerts]
+
+    def _let_time_pass(self, now: Moment) -> None:
+        """An utterance may be dated before the last tick, but time here never runs backwards."""
+        before = now.steady_s if self._steady_s is None else self._steady_s
+        self._now, self._steady_s = now, max(before, now.steady_s)
+        passed_s = self._steady_s - before
+        self._unsaved_s += passed_s
+        self._alarms.wait(passed_s)
+        for pool in self._pools.values():
+            pool.waited_s += passed_s
+        for watch in self._watches.values():
+            watch.course.watched_s += passed_s
+
+    def _advance(self, now: Moment) -> list[Message]:
+        alerts = [alert for watch in self._watches.values() for alert in watch.tick(now)]
+        if alerts or self._unsaved_s >= HOUR_S:
+            self._save()
+        return [*alerts, *self._alarms.reminders(now)]
+
+    def _save(self) -> None:
+        self._unsaved_s = 0.0
+        with _surviving():
+            for watch in self._watches.values():
+                records.save_course(self._store, watch.enrolment, watch.course)
+
+    def _sign(self, messages: list[Message]) -> list[Message]:
+        return [replace(message, device=message.device or self._device) for message in messages]

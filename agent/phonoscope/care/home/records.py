@@ -1,0 +1,117 @@
+"""What is kept about an enrolled person, beside their messages. All of it goes with `erase`."""
+
+from datetime import datetime
+
+import msgspec
+
+from phonoscope.analysis.voiceprint import Voiceprint
+from phonoscope.care.home.baseline import Tally
+from phonoscope.care.home.moments import Stamp
+from phonoscope.delivery.store import Store
+from phonoscope.result import Record
+
+_ENROLMENT, _COURSE = "enrolment", "course"
+
+
+class Consent(Record, kw_only=True):
+    statement: str
+    given_by: str
+    time: datetime
+
+
+class Enrolment(Record, kw_only=True):
+    """Never changed. Enrolling again adds another."""
+
+    id: str
+    subject: str
+    made: Stamp
+    consent: Consent
+    bundle: str
+    norms: str
+    voice_model: str
+    microphone: str | None
+    """None for recordings."""
+    voiceprint: Voiceprint
+    speech: Tally
+    within_norms: bool
+    """False for someone whose usual speech is already atypical."""
+
+
+class Sample(Record, kw_only=True):
+    """Some speech, or a whole day's."""
+
+    speech: Tally
+    result: str
+    """The id of the last result from it."""
+
+
+class Episode(Record, kw_only=True):
+    id: str
+    level: tuple[Tally, ...]
+    """The speech that was alerted, from which a worsening is measured."""
+
+
+class Check(msgspec.Struct, kw_only=True):
+    """A spoken check that waits for its answer."""
+
+    cause: Sample
+    asked: int = 0
+    due_s: float = 0.0
+    spoke: bool = False
+
+
+class Course(msgspec.Struct, kw_only=True):
+    """What has happened since an enrolment. Times are on the scale of `Stamp.watched_s`."""
+
+    watched_s: float = 0.0
+    microphone: str | None = None
+    learned: list[Tally] = []
+    """The days that have joined the baseline."""
+    days_heard: int = 0
+    days: list[Sample] = []
+    today: Sample | None = None
+    day_began: Stamp
+    recent: list[Sample] = []
+    last_typical: Stamp
+    last_typical_day: Stamp
+    sudden: Episode | None = None
+    drift: Episode | None = None
+    check: Check | None = None
+    heard_s: float = 0.0
+    silences_s: list[float] = msgspec.field(default_factory=lambda: [0.0])
+    """Each day's longest, with today's last."""
+    elsewhere: int = 0
+    """Samples in a row that sounded like another room."""
+    notified: dict[str, str] = {}
+    """The episode of each condition that was alerted and has not ended."""
+
+
+def enrolment_names(store: Store) -> list[tuple[str, str]]:
+    """Each one's subject and id, oldest first."""
+    return store.documents.names(_ENROLMENT)
+
+
+def load_enrolments(store: Store, subject: str) -> list[Enrolment]:
+    found = (
+        store.documents.load(_ENROLMENT, subject, Enrolment, key=key)
+        for name, key in enrolment_names(store)
+        if name == subject
+    )
+    return list(filter(None, found))
+
+
+def save_enrolment(store: Store, enrolment: Enrolment) -> None:
+    store.documents.save(_ENROLMENT, enrolment.subject, enrolment, key=enrolment.id)
+
+
+def load_course(store: Store, enrolment: Enrolment) -> Course:
+    made = enrolment.made
+    return store.documents.load(_COURSE, enrolment.subject, Course, key=enrolment.id) or Course(
+        microphone=enrolment.microphone, day_began=made, last_typical=made, last_typical_day=made
+    )
+
+
+def save_course(store: Store, enrolment: Enrolment, course: Course) -> None:
+    with store.transaction():
+        if (enrolment.subject, enrolment.id) in enrolment_names(store):  # or it was just erased
+            store.documents.save(_COURSE, enrolment.subject, course, key=enrolment.id)

@@ -1,0 +1,1 @@
+"""The voiceprint's training, and the measurement of home monitoring."""
