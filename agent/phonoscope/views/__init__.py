@@ -1,1 +1,1 @@
-"""Plots, the report and the live page."""
+"""Plots and the report, which the live page shares."""

@@ -1,0 +1,82 @@
+"""Frame posteriors and phones as a Praat TextGrid, in Praat's long text format."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from phonoscope.arrays import Doubles, Floats
+from phonoscope.errors import PhonoscopeError
+from phonoscope.phonology import FEATURES
+from phonoscope.posteriors import FRAME_S
+from phonoscope.private_file import write_private
+from phonoscope.result import TimedPhone
+
+Interval = tuple[float, float, str]
+
+
+def _feature_tiers(
+    frames: Iterable[tuple[Doubles, Floats]], duration_s: float
+) -> dict[str, list[Interval]]:
+    edges: list[list[float]] = [[] for _ in FEATURES]
+    before = np.zeros((1, len(FEATURES)), dtype=bool)
+    for centres, posteriors in frames:
+        present = np.concatenate([before, posteriors >= 0.5])
+        for frame, feature in np.argwhere(present[1:] != present[:-1]):
+            edges[feature].append(float(centres[frame]) - FRAME_S / 2)
+        before = present[-1:]
+    return {
+        name: [
+            (start, end, name)
+            for start, end in zip(times[::2], [*times[1::2], duration_s], strict=False)
+        ]
+        for name, times in zip(FEATURES, edges, strict=True)
+    }
+
+
+def _tiled(labelled: list[Interval], duration_s: float) -> list[Interval]:
+    """Praat wants intervals that cover the whole file, with no gap and no overlap."""
+    tiles, reached = [], 0.0
+    for start, end, label in labelled:
+        start, end = max(round(start, 6), reached), min(round(end, 6), duration_s)
+        if end <= start:
+            continue
+        if start > reached:
+            tiles.append((reached, start, ""))
+        tiles.append((start, end, label))
+        reached = end
+    return [*tiles, (reached, duration_s, "")] if reached < duration_s else tiles
+
+
+def _lines(tiers: dict[str, list[Interval]], duration_s: float) -> Iterator[str]:
+    yield 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
+    yield f"xmin = 0\nxmax = {duration_s}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:\n"
+    for tier, (name, labelled) in enumerate(tiers.items(), 1):
+        tiles = _tiled(labelled, duration_s)
+        yield (
+            f'    item [{tier}]:\n        class = "IntervalTier"\n        name = "{name}"\n'
+            f"        xmin = 0\n        xmax = {duration_s}\n"
+            f"        intervals: size = {len(tiles)}\n"
+        )
+        for index, (start, end, label) in enumerate(tiles, 1):
+            yield (
+                f"        intervals [{index}]:\n            xmin = {start}\n"
+                f'            xmax = {end}\n            text = "{label}"\n'
+            )
+
+
+def write_textgrid(
+    path: str | PathLike[str],
+    *,
+    duration_s: float,
+    frames: Iterable[tuple[Doubles, Floats]],
+    phones: Sequence[TimedPhone] = (),
+) -> None:
+    """A tier of `phones`, if given, then one for each feature, labelled where it is present."""
+    duration_s = round(float(duration_s), 6)
+    if duration_s <= 0:
+        raise PhonoscopeError(f"{path}: there is no audio to write a TextGrid for")
+    spoken = [(one.start_s, one.end_s, one.phone) for one in phones if one.phone != "SIL"]
+    tiers = ({"phones": spoken} if spoken else {}) | _feature_tiers(frames, duration_s)
+    write_private(Path(path), _lines(tiers, duration_s))

@@ -1,0 +1,84 @@
+"""What things are called in front of a clinician."""
+
+from typing import NamedTuple
+
+from phonoscope.alert import AlertKind
+from phonoscope.result import ContributionName, Result, Task, Verdict
+
+
+class SoundClass(NamedTuple):
+    plain: str
+    examples: str
+
+
+SOUND_CLASSES = {
+    "sonorant": SoundClass("open airway", "ah, m, l"),
+    "syllabic": SoundClass("vowels", "ah, ee, oo"),
+    "consonantal": SoundClass("consonants", "p, t, s"),
+    "high": SoundClass("tongue raised", "ee, oo, k"),
+    "back": SoundClass("tongue drawn back", "oo, ah, g"),
+    "front": SoundClass("tongue forward", "ee, eh"),
+    "low": SoundClass("jaw open", "ah, eye"),
+    "round": SoundClass("lips rounded", "oo, oh, w"),
+    "tense": SoundClass("long vowels", "ee, ay, oo"),
+    "anterior": SoundClass("at lips or teeth", "p, f, t"),
+    "coronal": SoundClass("tongue tip raised", "t, d, n"),
+    "voice": SoundClass("voiced", "b, d, z"),
+    "continuant": SoundClass("air flows on", "f, s, l"),
+    "nasal": SoundClass("through nose", "m, n, ng"),
+    "strident": SoundClass("hissing", "s, z, sh"),
+}
+TASKS: dict[Task, str] = {
+    "free": "Free speech",
+    "reading": "Prompted speech",
+    "word": "Single words",
+    "vowel": "Sustained vowel",
+    "ddk": "Syllable repetition",
+}
+HEADLINES: dict[Verdict, str] = {
+    "typical": "No sign of a speech disorder was found",
+    "atypical": "The speech shows signs of a motor speech disorder",
+    "inconclusive": "No verdict can be given",
+}
+CONTRIBUTIONS: dict[ContributionName, str] = {
+    "consonants": "Weak consonants",
+    "precision": "Imprecise sounds",
+    "timing": "Slow articulation",
+    "cnn": "Sound pattern (CNN)",
+}
+ALERTS: dict[AlertKind, str] = {
+    "sudden_change": "Sudden change",
+    "drift": "Slow change",
+    "not_heard": "Not heard for too long",
+    "exam": "Exam alert",
+    "suspended": "Comparison suspended",
+    "test": "Test alert",
+}
+LIMITS = (
+    "A typical result does not rule out a stroke or any other illness. Mild disorders can be "
+    "missed. Where a stroke is suspected, call the emergency services whatever this says.",
+    "The models are for English, and were never tried on patients with a stroke or a brain injury.",
+    "A strong accent, tiredness, alcohol, missing teeth or a poor recording can look like a "
+    "disorder.",
+    "Only the sound of speech is judged: not language, understanding or swallowing.",
+)
+
+
+def task_title(result: Result) -> str:
+    return TASKS[result.task] + (f" ({result.step})" if result.step else "")
+
+
+def cnn_part(result: Result) -> str:
+    """How much the CNN counted in the verdict."""
+    screening = result.screening
+    cnn = next((part for part in screening.contributions if part.name == "cnn"), None)
+    if cnn is None or screening.threshold is None:
+        return "No verdict was given, so the CNN counted for nothing."
+    if not cnn.weight:
+        return "The CNN has no weight in this verdict: its map is for information only."
+    whole = sum(abs(part.points) for part in screening.contributions)
+    share = abs(cnn.points) / whole if whole else 0.0
+    return (
+        f"The CNN counted for {share:.0%} of the evidence in this verdict: {cnn.points:+.2f} "
+        f"points, where more than {screening.threshold:.2f} in all is atypical."
+    )

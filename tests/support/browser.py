@@ -1,0 +1,27 @@
+"""Headless Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+_OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=executable, args=_OFFLINE)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(ignore_https_errors=True)
+    context.set_default_timeout(60_000)
+    yield context.new_page()
+    context.close()

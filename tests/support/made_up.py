@@ -1,0 +1,174 @@
+"""Made-up messages, for tests of what shows, exports or stores them."""
+
+import random
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from phonoscope import result as r
+from phonoscope.alert import Alert
+from phonoscope.exam_summary import ExamSummary, StepOutcome
+from phonoscope.phonology import FEATURES
+
+START = datetime(2026, 11, 2, 9, 0, tzinfo=UTC)
+MARKUP = '<img src=x onerror="document.title=1"></svg>&amp;'
+_MADE_BY = {"bundle": "bundle-1", "norms": "norms-1", "device": "bed-4", "subject": "p017"}
+_WEAKENED = ("consonantal", "anterior", "coronal", "strident")
+_REASONS = {
+    "typical": r.Reason(code="within_norms", text="The measures are within the healthy range."),
+    "atypical": r.Reason(code="weak_consonants", text="Weak consonants: 61% of the usual."),
+    "inconclusive": r.Reason(code="too_noisy", text="Too noisy. Move closer to the microphone."),
+}
+NO_NORMS = r.Reason(code="no_norms", text="This task has no validated norms.")
+
+
+def _profile(weak, rng):
+    features = {}
+    for name in FEATURES:
+        ratio = round(0.6 if weak and name in _WEAKENED else rng.uniform(0.9, 1.1), 3)
+        features[name] = r.Feature(
+            proportion=round(0.3 * ratio, 4),
+            ratio=ratio,
+            z=round((ratio - 1) / 0.1, 2),
+            precision=0.7,
+            ratio_sd=0.1,
+        )
+    return r.Profile(
+        deviation=3.1 if weak else 0.6,
+        features=features,
+        precision=0.38 if weak else 0.64,
+        precision_norm=r.Range(mean=0.62, low=0.52, high=0.72),
+    )
+
+
+def _explanation(rng):
+    weights = tuple(
+        tuple(round(rng.gauss(0, 0.3 / (1 + row)), 4) for _ in range(11)) for row in range(13)
+    )
+    cells = sorted(((row, column) for row in range(13) for column in range(11)),
+                   key=lambda at: -abs(weights[at[0]][at[1]]))  # fmt: skip
+    return r.Explanation(
+        evaluations=286,
+        fit=0.81,
+        weights=weights,
+        top=tuple(
+            r.Cell(
+                coefficient=row,
+                start_s=round(3 + column / 11, 3),
+                end_s=round(3 + (column + 1) / 11, 3),
+                weight=weights[row][column],
+            )
+            for row, column in cells[:5]
+        ),
+        start_s=3.0,
+        end_s=4.0,
+        cnn=0.9,
+        phones=tuple(
+            r.TimedPhone(phone=phone, start_s=3 + index / 8, end_s=3 + (index + 1) / 8)
+            for index, phone in enumerate(["T", "IY", "CH", "SIL", "AH", "N", "OW", "L"])
+        ),
+    )
+
+
+def result(verdict="typical", *, day=0, **changes):
+    """A full result, `day` days after START."""
+    weak, rng = verdict == "atypical", random.Random(day)
+    z = 3.0 if weak else 0.2
+    parts = tuple(
+        r.Contribution(name=name, z=z, weight=weight, points=round(z * weight, 3))
+        for name, weight in (("consonants", 0.4), ("precision", 0.3), ("timing", 0.2), ("cnn", 0.1))
+    )
+    screening = r.Screening(verdict=verdict, cnn=0.71, reasons=(_REASONS[verdict],))
+    if verdict != "inconclusive":
+        score = 0.93 if weak else 0.12
+        screening = replace(screening, score=score, contributions=parts, threshold=1.5)
+    made = r.Result(
+        **_MADE_BY,
+        time=START + timedelta(days=day),
+        source="microphone",
+        task="reading",
+        duration_s=13.0,
+        speech_s=11.2,
+        screening=screening,
+        profile=_profile(weak, rng),
+        timing=r.Timing(
+            articulation_rate=2.6 if weak else round(rng.uniform(4.2, 4.8), 2),
+            speech_rate=2.1,
+            pause_ratio=0.19,
+            pauses=4,
+            mean_pause_s=0.45,
+            syllables=41,
+            articulation_rate_norm=r.Range(mean=4.5, low=3.5, high=5.7),
+        ),
+        voice=r.Voice(f0_hz=118.0, f0_sd_semitones=2.4, loudness_sd_db=5.2),
+        explanation=_explanation(rng),
+        quality=r.Quality(snr_db=28.0, clarity_db=19.0, bandwidth_hz=7800.0, clipped_ratio=0.0),
+        prompt=r.Prompt(text="You can't teach an old dog new tricks", match=0.8),
+        microphone="USB microphone",
+    )
+    return replace(made, **changes)
+
+
+def compared(day, rate, **changes):
+    """Free speech at home, against a baseline of 4.5 syllables a second."""
+    shift = r.Shift(measure="rate", value=rate, baseline=4.5, sd=0.25, z=(4.5 - rate) / 0.25)
+    comparison = r.Comparison(state="unchanged", baseline="baseline-1", shifts=(shift,))
+    return result(day=day, task="free", prompt=None, comparison=comparison, **changes)
+
+
+def repetition(**changes):
+    nothing = dict.fromkeys(("profile", "timing", "voice", "explanation", "prompt"))
+    return result(
+        task="ddk",
+        screening=r.Screening(verdict="inconclusive", reasons=(NO_NORMS,)),
+        repetition=r.Repetition(syllables=30, rate=5.9, irregularity_percent=11.0),
+        **nothing | changes,
+    )
+
+
+def alert(*, day=0, **changes):
+    reason = r.Reason(code="slower", text="Speech is 31% slower than this person's baseline.")
+    made = Alert(
+        **_MADE_BY,
+        time=START + timedelta(days=day),
+        kind="sudden_change",
+        episode="episode-1",
+        urgent=False,
+        reasons=(reason,),
+        shifts=(r.Shift(measure="rate", value=3.1, baseline=4.5, sd=0.25, z=5.6),),
+        last_typical=START,
+    )
+    return replace(made, **changes)
+
+
+def exam(*, day=0):
+    """A noisy take, its slurred retry, syllable repetition, and the summary."""
+    takes = [
+        result("inconclusive", day=day, exam="exam-1", step="sentence"),
+        result("atypical", day=day, exam="exam-1", step="sentence"),
+        repetition(day=day, exam="exam-1", step="pa-ta-ka"),
+    ]
+    steps = tuple(
+        StepOutcome(
+            step=take.step,
+            task=take.task,
+            required=True,
+            usable=True,
+            verdict=take.screening.verdict,
+            result=take.id,
+        )
+        for take in takes[1:]
+    )
+    summary = ExamSummary(
+        **_MADE_BY,
+        time=takes[0].time,
+        exam="exam-1",
+        protocol="stroke",
+        verdict="atypical",
+        urgent=False,
+        reasons=takes[1].screening.reasons,
+        results=tuple(take.id for take in takes),
+        steps=steps,
+        limits=("This exam cannot rule out a stroke.", "It does not test for aphasia."),
+    )
+    return [*takes, summary]

@@ -1,0 +1,148 @@
+import re
+import stat
+
+import pytest
+from msgspec.structs import replace
+
+from phonoscope.errors import PhonoscopeError
+from phonoscope.private_file import write_private
+from phonoscope.result import TYPICAL_CAVEAT, Prompt, Reason, Screening, TimedPhone, Voice
+from phonoscope.views.report import MOST_DETAILED, write_report
+from support import made_up
+from support.browser import browser, page  # noqa: F401
+from support.data import SLURRED
+
+
+@pytest.fixture
+def report(tmp_path):
+    def written(messages, **options):
+        write_report(tmp_path / "report.html", messages, **options)
+        return (tmp_path / "report.html").read_text("utf-8").split("</style>")[1]
+
+    return written
+
+
+def in_order(html, *phrases):
+    places = [html.index(phrase) for phrase in phrases]
+    return places == sorted(places)
+
+
+def test_a_report_leads_with_the_verdict_and_ends_with_the_limits(report):
+    assert in_order(
+        report([made_up.result("atypical")]),
+        "Atypical",
+        "Weak consonants: 61%",
+        "Recording quality",
+        "plot spider",
+        "plot explanation",
+        "3.5 to 5.7",
+        "never tried on patients",
+    )
+
+
+def test_real_speech_gets_both_plots(report, analyzer):
+    from phonoscope.samples import TEXT
+
+    html = report([analyzer.analyze_file(SLURRED, text=TEXT)])
+    assert in_order(html, SLURRED.name, "plot spider", "plot explanation", 'class="phone"')
+
+
+def test_typical_comes_with_its_caveat_in_the_same_card(report):
+    summary = replace(made_up.exam()[-1], verdict="typical", reasons=())
+    for messages in ([made_up.result()], [summary], [made_up.result(), made_up.result()]):
+        assert TYPICAL_CAVEAT in report(messages).split("</section>")[0]
+
+
+def test_a_result_with_nothing_measured_says_what_to_do(report):
+    nothing = dict.fromkeys(("profile", "timing", "explanation"))
+    voice = Voice(reasons=(Reason(code="noise", text="Noise hides the jitter."),))
+    html = report([made_up.result("inconclusive", voice=voice, **nothing)])
+    assert in_order(html, "Move closer", "Noise hides the jitter.")
+    assert "<svg" not in html
+    assert "None" not in html
+
+
+def test_measures_of_a_bad_recording_carry_a_warning(report):
+    assert "may mislead" in report([made_up.result("inconclusive")])
+    assert "may mislead" not in report([made_up.repetition()])
+
+
+def test_an_exam_gives_its_summary_and_limits_before_its_steps(report):
+    html = report(made_up.exam())
+    assert in_order(html, "cannot rule out a stroke", "Steps", "not counted", "Repetition rate")
+    assert html.count("plot spider") == 1
+
+
+def test_many_results_are_all_listed_and_the_atypical_are_detailed(report):
+    results = [made_up.result(source=f"{index}.wav") for index in range(MOST_DETAILED + 5)]
+    results.append(made_up.result("atypical", source="last.wav"))
+    html = report(results)
+    assert all(f">{result.source}<" in html for result in results)
+    assert html.count("<article") == MOST_DETAILED
+    assert f'id="result-{results[-1].id}"' in html
+
+
+def test_history_adds_trends_and_the_latest_comparable_visit(report):
+    history = [
+        made_up.result(day=1),
+        made_up.result(day=2),
+        made_up.result(day=3, norms="other"),
+        made_up.result(day=4, task="free"),
+        made_up.result("inconclusive", day=5),
+        made_up.result(day=6, subject="p018"),
+    ]
+    html = report([made_up.result(day=7)], history=history)
+    assert "dashed line is from 4 Nov 2026" in html
+    assert "Screening score: 4 results" in html
+
+
+def test_in_a_browser_text_stays_text_and_nothing_is_fetched(tmp_path, page):  # noqa: F811
+    text, result = made_up.MARKUP, made_up.result()
+    phones = (TimedPhone(phone=text, start_s=3.0, end_s=4.0),)
+    result = replace(
+        result,
+        **dict.fromkeys(("id", "subject", "source", "device", "step", "bundle"), text),
+        prompt=Prompt(text=text, guessed_words=(text,)),
+        screening=Screening(verdict="atypical", reasons=(Reason(code="x", text=text),)),
+        explanation=replace(result.explanation, phones=phones),
+    )
+    write_report(tmp_path / "report.html", [result])
+    fetched = []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator("img").count() == 0
+    assert page.locator(".reasons").inner_text() == text
+    assert fetched == [(tmp_path / "report.html").as_uri()]
+
+
+def test_one_result_prints_on_two_a4_pages_and_fits_a_phone(tmp_path, page):  # noqa: F811
+    write_report(tmp_path / "report.html", [made_up.result("atypical")])
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    sizes = re.findall(rb"/MediaBox \[0 0 (\S+) (\S+)\]", page.pdf(prefer_css_page_size=True))
+    assert [(round(float(w)), round(float(h))) for w, h in sizes] == [(595, 842)] * 2
+
+
+def test_only_the_owner_can_read_a_report_even_over_a_public_file(tmp_path):
+    path = tmp_path / "report.html"
+    path.touch(0o644)
+    write_report(path, [made_up.result(source="caf\udce9.wav")])
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_failed_write_keeps_the_earlier_file(tmp_path):
+    def failing():
+        yield "half"
+        raise PhonoscopeError("stopped")
+
+    (tmp_path / "a.csv").write_text("whole")
+    with pytest.raises(PhonoscopeError):
+        write_private(tmp_path / "a.csv", failing())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["whole"]
+
+
+@pytest.mark.parametrize("name", ["missing/report.html", "."])
+def test_a_place_that_cannot_be_written_is_named(tmp_path, name):
+    with pytest.raises(PhonoscopeError, match=re.escape(str(tmp_path))):
+        write_report(tmp_path / name, [made_up.result()])
