@@ -1,0 +1,1 @@
+"""Stored messages in formats that other programs read. Each is written as it is read."""
