@@ -4,4 +4,7 @@ from phonoscope.config.section import Section
 
 
 class ExamConfig(Section, kw_only=True):
-    pass
+    protocol: str = "stroke"
+    """A shipped protocol's name, or a YAML file."""
+    spoken_prompts: bool = True
+    """Without them, only the beep sounds."""

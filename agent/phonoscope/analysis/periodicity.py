@@ -1,0 +1,171 @@
+"""How far a sustained voice is from repeating itself exactly: jitter, shimmer, HNR and CPPS."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from phonoscope.analysis.pitch import HOP_S, PitchTrack, frame_batches, parabolic_peak
+from phonoscope.analysis.runs import runs
+from phonoscope.arrays import Doubles, Floats, Mask
+
+_LARGEST_PERIOD_STEP = 1.3
+_LARGEST_AMPLITUDE_STEP = 1.6
+_LEAST_CYCLE_MATCH = 0.3
+_LEAST_CYCLES = 20
+_HNR_QUIET_SHARE = 0.1
+_CEPSTRUM_BAND_HZ = 5000
+_CEPSTRUM_PITCH_HZ = (60, 330)
+
+
+class Perturbation(NamedTuple):
+    jitter_percent: float | None
+    shimmer_percent: float | None
+
+
+def _next_cycle(
+    samples: Doubles, mark: float, period: float, direction: int
+) -> tuple[float, float]:
+    """Where the cycle round `mark` best recurs, and how well: waveform matching."""
+    centre, half = round(mark), round(period / 2)
+    near, far = sorted(direction * round(period * share) for share in (0.8, 1.25))
+    start, stop = centre + min(near - 1, 0) - half, centre + max(far + 1, 0) + half + 1
+    if start < 0 or stop > len(samples):
+        return mark + direction * period, 0.0
+    cycle = samples[centre - half : centre + half + 1]
+    stretch = samples[centre + near - 1 - half : centre + far + half + 2]
+    energies = np.convolve(stretch**2, np.ones(len(cycle)), "valid") * (cycle @ cycle)
+    match = np.correlate(stretch, cycle) / np.sqrt(energies + 1e-30)
+    best = int(match[1:-1].argmax()) + 1
+    offset, height = parabolic_peak(match[best - 1], match[best], match[best + 1])
+    return mark + near - 1 + best + float(offset), float(height)
+
+
+def _cycle_marks(samples: Doubles, hz: Doubles, first: int, rate: int) -> Doubles:
+    """The same point of each cycle of one voiced stretch, whose first frame is `first`."""
+    hop = HOP_S * rate
+    start, stop = first * hop, (first + len(hz)) * hop
+    middle, half = int((start + stop) / 2), int(rate / hz[len(hz) // 2] / 2)
+    around = max(middle - half, 0)
+    anchor = float(around + np.abs(samples[around : middle + half]).argmax())
+    marks = [anchor]
+    for direction in (-1, 1):
+        mark = anchor
+        while start <= mark < stop:
+            period = rate / hz[int((mark - start) / hop)]
+            mark, match = _next_cycle(samples, mark, period, direction)
+            if match > _LEAST_CYCLE_MATCH:
+                marks.append(mark)
+    return np.sort(marks)
+
+
+def _cycle_amplitudes(samples: Doubles, marks: Doubles) -> Doubles:
+    """The RMS under a Hann window a fifth of a period either side of each inner mark."""
+    before, after = 0.2 * np.diff(marks)[:-1, None], 0.2 * np.diff(marks)[1:, None]
+    reach = int(min(max(before.max(), after.max()), 100)) + 1
+    indices = marks[1:-1, None].astype(int) + np.arange(-reach, reach + 1)
+    distance = indices - marks[1:-1, None]
+    phase = np.minimum(np.abs(distance) / np.where(distance < 0, before, after), 1)
+    taper = 0.5 + 0.5 * np.cos(np.pi * phase)
+    tapered = samples.take(indices, mode="clip") * taper
+    return np.asarray(np.sqrt((tapered**2).sum(axis=1) / ((taper**2).sum(axis=1) + 1e-30)))
+
+
+def _is_small_step(values: Doubles, largest: float) -> Mask:
+    return np.asarray(np.abs(np.diff(np.log(values + 1e-30))) < np.log(largest))
+
+
+def _local_percent(steps: list[Doubles], sizes: list[Doubles]) -> float | None:
+    if sum(map(len, steps)) < _LEAST_CYCLES:
+        return None
+    return float(100 * np.abs(np.concatenate(steps)).mean() / np.concatenate(sizes).mean())
+
+
+def measure_perturbation(samples: Floats, pitch: PitchTrack, rate: int) -> Perturbation:
+    """The mean difference between neighbouring cycles, over the mean: `local` in clinics' terms."""
+    signal = samples.astype(np.float64) - samples.mean()
+    period_steps, periods, amplitude_steps, amplitudes = [], [], [], []
+    for start, stop in zip(*runs(pitch.voiced), strict=True):
+        marks = _cycle_marks(signal, pitch.hz[start:stop], start, rate)
+        if len(marks) < 4:
+            continue
+        period, amplitude = np.diff(marks), _cycle_amplitudes(signal, marks)
+        regular = _is_small_step(period, _LARGEST_PERIOD_STEP)
+        period_steps.append(np.diff(period)[regular])
+        periods.append(period[1:][regular])
+        even = regular[1:] & regular[:-1] & _is_small_step(amplitude, _LARGEST_AMPLITUDE_STEP)
+        amplitude_steps.append(np.diff(amplitude)[even])
+        amplitudes.append(amplitude[1:][even])
+    return Perturbation(
+        _local_percent(period_steps, periods), _local_percent(amplitude_steps, amplitudes)
+    )
+
+
+def _best_correlation(frames: Doubles, window: int) -> Doubles:
+    """The highest peak in the correlation of each frame's start with its later parts."""
+    lags = frames.shape[1] - window + 1
+    size = 1 << frames.shape[1].bit_length()
+    cross = np.fft.rfft(frames, size) * np.conj(np.fft.rfft(frames[:, :window], size))
+    energy = np.cumsum(np.pad(frames**2, ((0, 0), (1, 0))), axis=1)
+    energy = energy[:, window:] - energy[:, :lags]
+    match = np.fft.irfft(cross)[:, :lags] / np.sqrt(np.abs(energy * energy[:, :1]) + 1e-30)
+    inner = match[:, 1:-1]
+    peaks = np.where((inner > match[:, :-2]) & (inner >= match[:, 2:]), inner, -1.0)
+    # A parabola is too coarse above 25 dB, so the best few peaks are interpolated by sinc.
+    best = np.argpartition(-peaks, 3, axis=1)[:, :3] + 1
+    depth = 16
+    mirrored = np.pad(match, ((0, 0), (depth, depth)), mode="reflect")
+    around = sliding_window_view(mirrored, 2 * depth + 1, axis=1)
+    distance = np.arange(-depth, depth + 1)[:, None] - np.linspace(-0.5, 0.5, 33)
+    kernel = np.sinc(distance) * (0.5 + 0.5 * np.cos(np.pi * distance / (depth + 1)))
+    rows = np.arange(len(frames))[:, None]
+    heights = (around[rows, best] @ kernel).max(axis=2)
+    return np.asarray(np.where(peaks[rows, best - 1] > 0, heights, 0).max(axis=1))
+
+
+def measure_hnr(samples: Floats, rate: int, lowest_hz: float) -> float | None:
+    """The harmonics-to-noise ratio in dB, from the forward cross-correlation (Boersma, 1993)."""
+    window = lags = round(rate / lowest_hz)
+    loudest = np.abs(samples - samples.mean()).max() + 1e-12
+    kept = []
+    for frames in frame_batches(samples, window + lags, round(HOP_S * rate)):
+        match = _best_correlation(frames, window)
+        centre = frames[:, lags // 2 : lags // 2 + window]
+        quietness = np.maximum(0, 2 - np.abs(centre).max(axis=1) / loudest / _HNR_QUIET_SHARE)
+        kept.append(match[match > quietness])
+    match = np.concatenate(kept)
+    noise = np.maximum(np.abs(1 - match), 1e-6)
+    return float(np.mean(10 * np.log10(match / noise))) if len(match) else None
+
+
+def _smooth(values: Doubles, width: int) -> Doubles:
+    """A moving mean down the first axis."""
+    padded = np.pad(values, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge")
+    sums = np.cumsum(padded, axis=0)
+    return np.asarray((sums[width:] - sums[:-width]) / width)
+
+
+def _prominences(frames: Doubles, rate: int) -> Doubles:
+    size = 1 << frames.shape[1].bit_length()
+    taper = np.exp(-12 * np.linspace(-1, 1, frames.shape[1]) ** 2)
+    bins = round(_CEPSTRUM_BAND_HZ * size / rate)
+    power = np.abs(np.fft.rfft(frames * taper, size)[:, : bins + 1]) ** 2
+    cepstrum = np.fft.irfft(np.log(power + 1e-30))[:, :bins] ** 2
+    per_second = 2 * bins * rate / size
+    smoothed = _smooth(_smooth(cepstrum, 3).T, round(0.001 * per_second)).T
+    level = 10 * np.log10(np.maximum(smoothed, 1e-30))
+    shortest, longest = (round(per_second / hz) for hz in reversed(_CEPSTRUM_PITCH_HZ))
+    peak = shortest + level[:, shortest:longest].argmax(axis=1)
+    # Theil's line: medians, so that the peak and its echoes do not pull the trend up.
+    quefrency = np.arange(round(0.001 * per_second), bins)
+    trend, half = level[:, quefrency], len(quefrency) // 2
+    slope = np.median(trend[:, half : 2 * half] - trend[:, :half], axis=1) / half
+    intercept = np.median(trend - slope[:, None] * quefrency, axis=1)
+    return np.asarray(level[np.arange(len(level)), peak] - intercept - slope * peak)
+
+
+def measure_cpps(samples: Floats, rate: int) -> float:
+    """The smoothed cepstral peak prominence in dB (Hillenbrand and Houde, 1996)."""
+    emphasised = samples[1:] - np.float32(np.exp(-2 * np.pi * 50 / rate)) * samples[:-1]
+    batches = frame_batches(emphasised, round(0.1 * rate), round(0.004 * rate))
+    return float(np.concatenate([_prominences(frames, rate) for frames in batches]).mean())

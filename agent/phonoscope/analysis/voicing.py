@@ -1,0 +1,71 @@
+"""A take's spectrum and pitch, and the signs that tell a voice from other periodic sounds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from phonoscope.analysis.pitch import HOP_S, PitchTrack, frame_batches, track_pitch
+from phonoscope.arrays import Doubles, Floats, Mask
+
+BIN_HZ = 31.25
+_DEEP_VOICE_HZ = 55.0
+_HIGHEST_VOICE_HZ = 420.0
+_HIGH_VOICE_HZ = 250.0
+_LEAST_FUNDAMENTAL_SHARE = 0.03
+_MOST_SINGLE_LINE_SHARE = 0.99
+_MOST_TREBLE_DB = -5.0
+_MOST_PITCH_STEP_SEMITONES = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class Sound:
+    samples: Floats
+    rate: int
+    power: Floats
+    """(frames, bins): the power in each `BIN_HZ`, on the pitch track's frames."""
+    pitch: PitchTrack
+
+
+def spectra(samples: Floats, rate: int) -> Floats:
+    size = round(rate / BIN_HZ)
+    taper = np.hanning(size)
+    scale = 2 / size / np.sum(taper**2)
+    powers = [
+        (scale * np.abs(np.fft.rfft(frames * taper)) ** 2).astype(np.float32)
+        for frames in frame_batches(samples, size, round(HOP_S * rate))
+    ]
+    return np.concatenate([np.zeros((0, size // 2 + 1), np.float32), *powers])
+
+
+def describe_sound(samples: Floats, rate: int) -> Sound:
+    pitch = track_pitch(samples, rate)
+    if pitch.voiced.sum() < len(pitch.hz) / 4:
+        # Only as a last resort: this low a floor takes a rough voice for its own lower octave.
+        deep = track_pitch(samples, rate, _DEEP_VOICE_HZ)
+        pitch = deep if deep.voiced.sum() > 3 * pitch.voiced.sum() else pitch
+    return Sound(samples, rate, spectra(samples, rate), pitch)
+
+
+def band_db(power: Floats, low_hz: float, high_hz: float) -> Doubles:
+    """The level in a band, below full scale. `power` is from `spectra`, or a mean of its rows."""
+    inside = power[..., round(low_hz / BIN_HZ) : round(high_hz / BIN_HZ)]
+    return np.asarray(10 * np.log10(inside.sum(axis=-1, dtype=np.float64) + 1e-14))
+
+
+def is_voice(sound: Sound, voiced: Mask) -> bool:
+    """False if the `voiced` frames are a beep, a whistle, a siren or a rumble."""
+    hz, power = sound.pitch.hz[voiced], sound.power[voiced]
+    if len(hz) < 2:
+        return False
+    shares = power / (power.sum(axis=1, keepdims=True) + 1e-20)
+    single_line = sliding_window_view(shares, 5, axis=1).sum(axis=2).max(axis=1)
+    # A siren is above the pitch range, and is tracked at a fraction of its pitch where no power is.
+    fundamental = np.sum(shares * (np.arange(shares.shape[1]) * BIN_HZ < 1.5 * hz[:, None]), axis=1)
+    return bool(
+        np.median(hz) <= _HIGHEST_VOICE_HZ
+        and (np.median(hz) < _HIGH_VOICE_HZ or np.median(fundamental) > _LEAST_FUNDAMENTAL_SHARE)
+        and np.median(single_line) < _MOST_SINGLE_LINE_SHARE
+        and np.median(band_db(shares, 1700, 4500)) < _MOST_TREBLE_DB
+        and np.median(np.abs(np.diff(12 * np.log2(hz)))) < _MOST_PITCH_STEP_SEMITONES
+    )

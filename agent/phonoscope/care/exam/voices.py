@@ -1,0 +1,75 @@
+"""Signs that someone besides the patient spoke in a take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phonoscope.analysis.reading import measure_reading
+from phonoscope.analysis.runs import runs
+from phonoscope.analysis.voiceprint import VoiceModel, Voiceprint, VoiceSums, measure_voice
+from phonoscope.arrays import Mask
+from phonoscope.hearing import Utterance
+from phonoscope.posteriors import FRAME_S
+from phonoscope.text.lexicon import Word
+
+_SPLITS = 4
+_LEAST_SIDE_S = 0.9
+_LEAST_EXTRA_S, _LEAST_EXTRA_SHARE = 0.5, 0.2
+WITHIN_TAKE = -3.0
+BETWEEN_STEPS = -3.0
+"""Voiceprints less similar than these are taken for two people."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    """The utterances of one take, end to end."""
+
+    utterances: Sequence[Utterance]
+
+    @property
+    def speech(self) -> Mask:
+        return np.concatenate([utterance.speech for utterance in self.utterances])
+
+    def splits(self, least_s: float) -> list[int]:
+        """The frames in the longest pauses that leave `least_s` of speech on either side."""
+        speech = self.speech
+        starts, stops = runs(~speech)
+        before = np.cumsum(speech)[starts] * FRAME_S
+        fits = np.minimum(before, speech.sum() * FRAME_S - before) >= least_s
+        longest = np.argsort((starts - stops)[fits], kind="stable")[:_SPLITS]
+        return [int(frame) for frame in ((starts + stops) // 2)[fits][longest]]
+
+    def voiceprint(self, model: VoiceModel, part: slice = slice(None)) -> Voiceprint:
+        chosen = np.zeros_like(self.speech)
+        chosen[part] = self.speech[part]
+        edges = np.cumsum([len(utterance.speech) for utterance in self.utterances])[:-1]
+        sums = VoiceSums()
+        for utterance, mask in zip(self.utterances, np.split(chosen, edges), strict=True):
+            if mask.any():
+                sums += measure_voice(model, utterance.segment, mask)
+        return model.voiceprint(sums)
+
+    def match(self, words: Sequence[Word], part: slice = slice(None)) -> float:
+        phones = np.concatenate([utterance.posteriors.phones for utterance in self.utterances])
+        features = np.concatenate([utterance.posteriors.features for utterance in self.utterances])
+        return measure_reading(phones[part], features[part], self.speech[part], words)[0].match
+
+
+def least_similarity(spoken: Spoken, model: VoiceModel) -> float | None:
+    """Of the voices before and after a pause. None if no pause has enough speech on both sides."""
+    similarities = (
+        model.similarity(
+            spoken.voiceprint(model, slice(split)), spoken.voiceprint(model, slice(split, None))
+        )
+        for split in spoken.splits(_LEAST_SIDE_S)
+    )
+    return min(similarities, default=None)
+
+
+def has_extra_speech(spoken: Spoken, words: Sequence[Word], least_match: float) -> bool:
+    """Whether the text was said twice, or said in full with more speech before or after it."""
+    least_s = max(_LEAST_EXTRA_S, _LEAST_EXTRA_SHARE * spoken.speech.sum() * FRAME_S)
+    parts = [part for at in spoken.splits(least_s) for part in (slice(at), slice(at, None))]
+    rivals = [spoken.match([*words, *words]), *(spoken.match(words, part) for part in parts)]
+    return max(rivals) > max(spoken.match(words), least_match)

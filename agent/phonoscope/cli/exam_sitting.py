@@ -1,0 +1,81 @@
+"""Joins an exam to the terminal, the microphone, the store and the report."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from phonoscope.analyzer import Analyzer
+from phonoscope.audio.microphone import Microphone
+from phonoscope.audio.speaker import Speaker
+from phonoscope.care.exam import Controls, FileTakes, MicrophoneTakes, load_protocol, run_exam
+from phonoscope.care.exam.reports import new_report
+from phonoscope.care.exam.takes import TakeSource
+from phonoscope.cli.exam_keys import operator_keys, stopping_on_signals
+from phonoscope.cli.exam_screen import exam_screen
+from phonoscope.cli.summary import print_message, printable
+from phonoscope.config import Config
+from phonoscope.delivery.local import borrow_microphone
+from phonoscope.delivery.publisher import publishing
+from phonoscope.delivery.state import state_directory
+from phonoscope.errors import PhonoscopeError
+from phonoscope.exam_summary import Progress
+from phonoscope.messages import Message
+from phonoscope.views.report import write_report
+
+_URGENT_TONES_HZ = (988, 740, 988, 740, 988, 740)
+_EARLIER_MESSAGES = 2000
+
+Sitting = tuple[TakeSource, Callable[[Progress], None]]
+
+
+@contextmanager
+def _live(config: Config, analyzer: Analyzer, *, manual: bool) -> Iterator[Sitting]:
+    attended, controls = sys.stdin.isatty(), Controls()
+    if manual and not attended:
+        raise PhonoscopeError("--manual needs a keyboard; run it in a terminal")
+    with ExitStack() as stack:
+        stack.enter_context(borrow_microphone(state_directory(config.store)))
+        microphone = stack.enter_context(Microphone(config.audio, rate=analyzer.rate))
+        if (fault := microphone.status.fault) and fault.code != "silent":
+            raise PhonoscopeError(f"the exam cannot start: {fault.text}; or use --input")
+        stack.enter_context(stopping_on_signals(controls))
+        if attended:
+            stack.enter_context(operator_keys(controls))
+        takes = MicrophoneTakes(
+            microphone, analyzer.hearing, config, controls, attended=attended, manual=manual
+        )
+        yield takes, stack.enter_context(exam_screen(attended=attended))
+
+
+def sit_exam(
+    config: Config, paths: Sequence[Path], *, manual: bool, report: Path | None, as_json: bool
+) -> None:
+    protocol, analyzer = load_protocol(config.exam.protocol), Analyzer(config.analysis)
+    files = FileTakes(paths, protocol, rate=analyzer.rate) if paths else None
+    prints_later = not files and sys.stdout.isatty()  # the prompts have the terminal
+    messages: list[Message] = []
+
+    def emit(message: Message) -> None:
+        messages.append(publisher.publish(message))
+        if not prints_later:
+            print_message(messages[-1], as_json=as_json)
+
+    with publishing(config) as publisher:
+        if files:
+            summary = run_exam(protocol, files, analyzer, subject=config.subject, emit=emit)
+        else:
+            with _live(config, analyzer, manual=manual) as (takes, show):
+                summary = run_exam(
+                    protocol, takes, analyzer, subject=config.subject, emit=emit, on_progress=show
+                )
+        for message in messages if prints_later else ():
+            print_message(message, as_json=as_json)
+        if summary.urgent and not files:
+            Speaker(config.audio).tones(_URGENT_TONES_HZ)
+        report = report or new_report(state_directory(config.store), summary)
+        history = publisher.store.messages(
+            subject=summary.subject, newest_first=True, limit=_EARLIER_MESSAGES
+        )
+        write_report(report, messages, history=history)
+        print(f"Report: {printable(str(report))}", file=sys.stderr)
