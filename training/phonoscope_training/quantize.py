@@ -12,7 +12,7 @@ MOST_POINTS_LOST = 0.3
 
 
 def convert(model: Any, *, examples: Floats | None = None) -> bytes:
-    """Int8 weights or, given `examples` to take the activations' ranges from, full int8."""
+    """Int8 weights or, given batches of `examples` for the activations' ranges, full int8."""
     traced = tf.function(lambda x: model(x, training=False), autograph=False)
     graph = traced.get_concrete_function(tf.TensorSpec(model.input_shape, tf.float32))
     frozen = convert_variables_to_constants_v2(graph, lower_control_flow=False)
@@ -21,7 +21,7 @@ def convert(model: Any, *, examples: Floats | None = None) -> bytes:
     # tflite-runtime 2.14, which 32-bit ARM uses, cannot load per-channel dense layers.
     converter._experimental_disable_per_channel_quantization_for_dense_layers = True
     if examples is not None:
-        converter.representative_dataset = lambda: ([example[None]] for example in examples)
+        converter.representative_dataset = lambda: ([batch] for batch in examples)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         converter.inference_input_type = converter.inference_output_type = tf.int8
     return bytes(converter.convert())

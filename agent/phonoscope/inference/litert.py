@@ -1,10 +1,10 @@
 """One model with one input and one output, on LiteRT."""
 
 import os
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from phonoscope.arrays import Floats
 from phonoscope.errors import PhonoscopeError
 
-if platform.machine() in ("armv6l", "armv7l"):  # as the markers in pyproject.toml choose
-    from tflite_runtime.interpreter import Interpreter
-else:
+if find_spec("ai_edge_litert"):
     from ai_edge_litert.interpreter import Interpreter
+else:  # 32-bit ARM, by the markers in pyproject.toml
+    from tflite_runtime.interpreter import Interpreter
 
 
 @contextmanager

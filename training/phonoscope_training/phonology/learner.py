@@ -13,6 +13,7 @@ from phonoscope.phonology import SPE
 from phonoscope_training.phonology import tapes
 from phonoscope_training.phonology.export import WINDOW_FRAMES
 from phonoscope_training.phonology.network import Size, build
+from phonoscope_training.phonology.optimiser import Optimiser
 
 BATCH = 48
 
@@ -39,25 +40,21 @@ class Learner:
         keras.utils.set_random_seed(seed)
         self.size, self.scale = size, scale
         self.model = build(size, frames=tapes.CROP_FRAMES)
-        self._optimiser = keras.optimizers.AdamW(weight_decay=0.06, global_clipnorm=2.0)
-        self._optimiser.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-        self._optimiser.build(self.model.trainable_variables)
+        self._optimiser = Optimiser(self.model.trainable_variables)
         self._descend = tf.function(self._step, autograph=False)
         self._windowed = build(size, frames=WINDOW_FRAMES)
         self._predict = tf.function(self._windowed, autograph=False, reduce_retracing=True)
         self._windowed_is_stale = True
 
-    def _step(self, inputs: Any, targets: Any) -> Any:
+    def _step(self, inputs: Any, targets: Any, rate: Any) -> Any:
         with tf.GradientTape() as tape:
             loss = _loss(self.model(inputs, training=True), targets)
-        variables = self.model.trainable_variables
-        self._optimiser.apply(tape.gradient(loss, variables), variables)
+        self._optimiser.apply(tape.gradient(loss, self.model.trainable_variables), rate)
         return loss
 
     def learn(self, inputs: Floats, targets: Floats, rate: float) -> float:
-        self._optimiser.learning_rate.assign(rate)
         self._windowed_is_stale = True
-        return float(self._descend(inputs / self.scale, targets))
+        return float(self._descend(inputs / self.scale, targets, tf.constant(rate)))
 
     def outputs(self, inputs: Floats) -> Floats:
         """The float model's (frames, OUTPUTS), windowed as the agent does it."""
@@ -77,4 +74,4 @@ class Learner:
         self._windowed_is_stale = True
 
     def _variables(self) -> list[Any]:
-        return [*self.model.variables, *self._optimiser.variables]
+        return [*self.model.variables, *self._optimiser.state]

@@ -1,39 +1,35 @@
 """Trains the BiLSTM in rounds, each on freshly augmented speech."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from phonoscope.arrays import Floats, Ints
-from phonoscope.features.dynamics import with_deltas
+from phonoscope.errors import PhonoscopeError
+from phonoscope.features.dynamics import centre, with_deltas
+from phonoscope.features.mfcc import mfcc
+from phonoscope.inference.bilstm import to_posteriors
 from phonoscope.inference.layout import FEATURE_LOGITS
 from phonoscope.phonology import SILENCE, SPE
+from phonoscope.posteriors import Posteriors
 from phonoscope_training.augment import channel
 from phonoscope_training.augment.scene import Scene, Stage
 from phonoscope_training.corpora.roles import Roles
 from phonoscope_training.phonology import tapes
-from phonoscope_training.phonology.labels import first_labels
+from phonoscope_training.phonology.labels import Labels, first_labels, relabel
 from phonoscope_training.phonology.learner import BATCH, Learner
 from phonoscope_training.phonology.network import SIZES
 from phonoscope_training.phonology.tapes import Tape
+from phonoscope_training.plan import Plan
 from phonoscope_training.progress import say, track
+from phonoscope_training.simulate.families import simulate_any
 from phonoscope_training.workspace import RATE, Workspace, seeded
 
 _ROUND_STEPS = 2000
 _CHECKPOINT_STEPS = 250
 _PEAK_RATE = 3e-3
-_REALIGNED_FROM_ROUND = 2
-
-
-@dataclass(frozen=True)
-class Plan:
-    size: str = "compact"
-    steps: int = 20000
-    seed: int = 0
+_TAPE_SHARES = (0.25, 0.33, 0.42)
 
 
 def learning_rate(step: int, steps: int) -> float:
@@ -41,20 +37,35 @@ def learning_rate(step: int, steps: int) -> float:
     return _PEAK_RATE * min((step + 1) / min(200, steps / 10), 1, (steps - step) / (0.6 * steps))
 
 
-def _clean_tape(labels: dict[Path, Ints], work: Workspace) -> Tape:
+def _plain_tape(labels: Labels, work: Workspace) -> Tape:
     items = track(list(labels.items()), "BiLSTM: features")
     return tapes.join(tapes.record(Scene(work.audio(path)), own) for path, own in items)
 
 
-def _degraded_tape(
-    labels: dict[Path, Ints], stage: Stage, work: Workspace, rng: np.random.Generator
-) -> Tape:
-    """Seven in ten of the utterances in new scenes, with noise alone between some of them."""
+def _respoken_tape(labels: Labels, work: Workspace, rng: np.random.Generator) -> Tape:
+    """Clean speech, by slightly different voices."""
+    return tapes.join(
+        tapes.record(Scene(channel.respeed(work.audio(path), rng.uniform(0.9, 1.1))), own)
+        for path, own in track(list(labels.items()), "BiLSTM: other voices")
+    )
+
+
+def _degraded_tape(labels: Labels, stage: Stage, work: Workspace, rng: np.random.Generator) -> Tape:
+    """Most of the utterances in new scenes, with noise alone between some of them.
+
+    Simulated dysarthria teaches no phones, since those must stay a model of healthy speech. It is
+    there so that slurring is taken neither for an echo nor for something other than speech.
+    """
     parts = []
     for path, own in track(list(labels.items()), "BiLSTM: rooms and noise"):
-        if rng.random() < 0.7:
+        draw = rng.random()
+        if draw < 0.6:
             speech = channel.respeed(work.audio(path), rng.uniform(0.88, 1.12))
             parts.append(tapes.record(stage.place(speech, rng), own))
+        elif draw < 0.64:
+            speech, slurred = simulate_any(work.audio(path), own, rng.uniform(0.5, 2), rng)
+            scene = stage.place(speech, rng) if rng.random() < 0.7 else Scene(speech)
+            parts.append(tapes.record(scene, slurred, phone_weight=0))
         if rng.random() < 0.1:
             noise = stage.without_speech(4 * RATE, rng)
             parts.append(tapes.record(noise, np.array([SILENCE]), phone_weight=0.5))
@@ -65,38 +76,53 @@ def frame_accuracy(outputs: Floats, labels: Ints) -> float:
     return float(np.mean((outputs[:, FEATURE_LOGITS] > 0) == (SPE[labels] > 0)))
 
 
+def dev_frames(roles: Roles, work: Workspace) -> tuple[Floats, Ints]:
+    """The inputs and labels of the dev speakers or, with no dev split, the calibration speakers."""
+    dev = [each for each in roles.calibration if each.split == "dev"] or roles.calibration
+    labels = work.once("dev-labels", lambda: first_labels(dev, work))
+    if not labels:
+        raise PhonoscopeError("no held-back healthy speaker has a text or phone labels to check on")
+    tape = _plain_tape(labels, work)
+    return with_deltas(tape.cepstra), tape.targets[:, tapes.PHONE].astype(np.intp)
+
+
 def train(roles: Roles, plan: Plan, work: Workspace) -> Learner:
+    """Goes on from the workspace's checkpoint, if it has one."""
     labels = work.once("labels", lambda: first_labels(roles.healthy, work))
-    dev_labels = first_labels([each for each in roles.calibration if each.split == "dev"], work)
-    dev = _clean_tape(dev_labels, work)
-    clean = work.once("tape-clean", lambda: _clean_tape(labels, work))
-    scale = with_deltas(clean.cepstra[:500_000]).std(axis=0)
-    learner = Learner(SIZES[plan.size], scale, plan.seed)
-    checkpoint, step = f"bilstm-{plan.size}", 0
+    if not labels:
+        raise PhonoscopeError("no healthy training speech has a text or phone labels")
+    dev_inputs, dev_labels = dev_frames(roles, work)
+    plain = work.once("tape-clean", lambda: _plain_tape(labels, work))
+    learner = Learner(SIZES[plan.size], with_deltas(plain.cepstra[:500_000]).std(axis=0), plan.seed)
+    checkpoint, step, steps = f"bilstm-{plan.size}", 0, plan.bilstm_steps
     if work.has(checkpoint):
         step, state = cast(tuple[int, list[Any]], work.load(checkpoint))
         learner.restore(state)
     noise = [work.audio(path) for path in roles.noise]
 
-    def degraded(number: int) -> Tape:
-        rng = seeded(plan.seed, "tape", number)
-        return _degraded_tape(labels, Stage(noise, rng), work, rng)
+    def posteriors_of(samples: Floats) -> Posteriors:
+        inputs = with_deltas(centre(mfcc(samples, tapes.FRONT_END).cepstra))
+        return to_posteriors(learner.outputs(inputs))
 
-    while step < plan.steps:
+    def round_tapes(number: int) -> tuple[Tape, Tape]:
+        rng, known = seeded(plan.seed, "tape", number), labels
+        if number * _ROUND_STEPS >= steps / 2:
+            known = labels | work.once(
+                "relabelled", lambda: relabel(roles.healthy, posteriors_of, work)
+            )
+        return _respoken_tape(known, work, rng), _degraded_tape(known, Stage(noise, rng), work, rng)
+
+    while step < steps:
         number = step // _ROUND_STEPS
-        if number >= _REALIGNED_FROM_ROUND:
-            return learner
-        scenes = [work.once(f"tape-{n}", partial(degraded, n)) for n in range(number + 1)]
-        sources: Sequence[Tape] = [clean, *scenes]
-        shares = [0.4, *[0.6 / len(scenes)] * len(scenes)]
-        stop = min(plan.steps, (number + 1) * _ROUND_STEPS)
-        for current in track(range(step, stop), f"BiLSTM: steps {step} to {stop} of {plan.steps}"):
-            batch = tapes.draw_batch(sources, shares, BATCH, seeded(plan.seed, "batch", current))
-            learner.learn(*batch, learning_rate(current, plan.steps))
+        respoken, degraded = work.once(f"tapes-{number}", partial(round_tapes, number))
+        stop = min(steps, (number + 1) * _ROUND_STEPS)
+        for current in track(range(step, stop), f"BiLSTM: steps {step} to {stop} of {steps}"):
+            rng = seeded(plan.seed, "batch", current)
+            batch = tapes.draw_batch([plain, respoken, degraded], _TAPE_SHARES, BATCH, rng)
+            learner.learn(*batch, learning_rate(current, steps))
             step = current + 1
             if step % _CHECKPOINT_STEPS == 0 or step == stop:
                 work.save(checkpoint, (step, learner.state()))
-        outputs = learner.outputs(with_deltas(dev.cepstra))
-        accuracy = frame_accuracy(outputs, dev.targets[:, tapes.PHONE].astype(np.intp))
-        say(f"BiLSTM: {accuracy:.2%} of the dev speakers' frames right after {step} steps")
+        accuracy = frame_accuracy(learner.outputs(dev_inputs), dev_labels)
+        say(f"BiLSTM: {accuracy:.2%} frame accuracy on held-back speakers after {step} steps")
     return learner

@@ -14,8 +14,8 @@ MODERATE = 1.0
 """0.7 of the articulation rate, and 20 to 40 points more word error: see `intelligibility`."""
 
 _RATE_AT_MODERATE = 0.7
-_SLUGGISH_FRAMES = 3.0
-_UNDERSHOOT = 0.25
+_SLUGGISH_FRAMES = 3.5
+_UNDERSHOOT = 0.3
 _ORDER, _HOP, _WINDOW = 18, 160, 400
 _GRAIN, _SEARCH = 480, 110
 

@@ -13,6 +13,7 @@ _FFT = 512
 HZ = np.linspace(0, RATE / 2, _FFT // 2 + 1, dtype=np.float32)
 _SHORTEST_PERIOD, _LONGEST_PERIOD = RATE // 400, RATE // 65
 _VOICED = 0.45
+_OCTAVE_COST = 0.08
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,10 @@ def _track_pitch(samples: Floats) -> tuple[Doubles, Doubles]:
     taper = np.hanning(window)
     overlap = np.correlate(taper, taper, "full")[window - 1 :][: _LONGEST_PERIOD + 1]
     strength = (lags / (lags[:, :1] + 1e-20) / np.sqrt(overlap / overlap[0]))[:, _SHORTEST_PERIOD:]
-    periods = ndimage.median_filter(strength.argmax(axis=1) + _SHORTEST_PERIOD, 5)
+    # Twice the period correlates as well as the period itself, so the shorter lag is favoured.
+    octaves = np.log2(np.arange(_SHORTEST_PERIOD, _LONGEST_PERIOD + 1))
+    best = (strength - _OCTAVE_COST * octaves).argmax(axis=1)
+    periods = ndimage.median_filter(best + _SHORTEST_PERIOD, 5)
     voiced = ndimage.median_filter(strength.max(axis=1), 3) > _VOICED
     known = np.flatnonzero(voiced) if voiced.any() else np.arange(len(voiced))
     pitch = np.interp(np.arange(len(voiced)), known, RATE / periods[known])

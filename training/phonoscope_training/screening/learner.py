@@ -1,0 +1,120 @@
+"""Fits one CNN, and exports it in full int8."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from msgspec.structs import replace
+
+from phonoscope.arrays import Doubles, Floats
+from phonoscope.inference.bundle import CNN, CnnSpec
+from phonoscope.inference.cnn import Cnn, standardise
+from phonoscope_training.progress import track
+from phonoscope_training.quantize import convert
+from phonoscope_training.screening.examples import Examples
+from phonoscope_training.screening.network import build
+
+EXPORT_BATCH = 13  # LIME's 286 masks are 22 batches, and an utterance is seldom more than one
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    spec: CnnSpec
+    weights: list[Floats]
+
+
+def measure_inputs(spec: CnnSpec, examples: Examples) -> CnnSpec:
+    """`spec` with the mean and scale of `examples`."""
+    some = examples.cepstra[:: max(1, len(examples) // 5000)].astype(np.float64)
+    mean, scale = some.mean(axis=(0, 2)).round(4), some.std(axis=(0, 2)).round(4)
+    return replace(spec, mean=tuple(mean.tolist()), scale=tuple(scale.tolist()))
+
+
+def _chances(examples: Examples) -> Doubles:
+    """Both groups are drawn equally, and within a group a talkative speaker does not dominate."""
+    chances = np.zeros(len(examples))
+    for group in np.unique(examples.patient):
+        inside = examples.patient == group
+        _, index, counts = np.unique(
+            examples.speaker[inside], return_inverse=True, return_counts=True
+        )
+        chances[inside] = counts[index] ** -0.5 / np.sum(counts**0.5)
+    return chances / chances.sum()
+
+
+def fit(
+    sources: Sequence[Examples],
+    start: Fitted | CnnSpec,
+    *,
+    steps: int,
+    rng: np.random.Generator,
+    peak_rate: float = 2e-3,
+    batch: int = 96,
+    description: str = "CNN",
+) -> Fitted:
+    """Each batch is drawn equally from `sources`. A spec in place of a model starts afresh."""
+    keras.utils.set_random_seed(int(rng.integers(2**31)))
+    model, spec = build(), start.spec if isinstance(start, Fitted) else start
+    if isinstance(start, Fitted):
+        model.set_weights(start.weights)
+    warm_up = steps // 20
+    schedule = keras.optimizers.schedules.CosineDecay(
+        peak_rate / 10, steps - warm_up, warmup_target=peak_rate, warmup_steps=warm_up
+    )
+    optimiser = keras.optimizers.AdamW(schedule, weight_decay=0.05)
+    optimiser.build(model.trainable_variables)
+    # Smoothing keeps the logits in a range that int8 resolves well.
+    cross_entropy = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.05)
+
+    def step(inputs: Any, patient: Any) -> None:
+        with tf.GradientTape() as tape:
+            loss = cross_entropy(tf.one_hot(patient, 2), model(inputs, training=True))
+        optimiser.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+
+    descend = tf.function(step, autograph=False)
+    each = batch // len(sources)
+    draws = [rng.choice(len(source), (steps, each), p=_chances(source)) for source in sources]
+    for index in track(range(steps), description):
+        chosen = [(source, rows[index]) for source, rows in zip(sources, draws, strict=True)]
+        cepstra = np.concatenate([source.cepstra[rows] for source, rows in chosen])
+        patient = np.concatenate([source.patient[rows] for source, rows in chosen])
+        descend(standardise(cepstra, spec)[..., None], patient.astype(np.int32))
+    return Fitted(spec, model.get_weights())
+
+
+def _network(fitted: Fitted, batch: int | None = None) -> Any:
+    model = build(batch)
+    model.set_weights(fitted.weights)
+    return model
+
+
+def float_logits(fitted: Fitted, examples: Examples) -> Floats:
+    inputs = standardise(examples.cepstra, fitted.spec)[..., None]
+    outputs = _network(fitted).predict(inputs, batch_size=512, verbose=0)
+    return np.asarray(outputs[:, 1] - outputs[:, 0])
+
+
+def export(fitted: Fitted, examples: Examples) -> bytes:
+    """`examples` set the ranges of the activations."""
+    rows = np.linspace(0, len(examples) - 1, 40 * EXPORT_BATCH).astype(int)
+    inputs = standardise(examples.cepstra[rows], fitted.spec)
+    batches = inputs.reshape(-1, EXPORT_BATCH, *inputs.shape[1:], 1)
+    return convert(_network(fitted, EXPORT_BATCH), examples=batches)
+
+
+def quantized_logits(model: bytes, spec: CnnSpec, examples: Examples) -> Floats:
+    """Through the agent's own code."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / CNN
+        path.write_bytes(model)
+        return Cnn(path, spec).logits(standardise(examples.cepstra, spec))
+
+
+def speaker_means(examples: Examples, logits: Floats) -> dict[str, float]:
+    speakers = np.unique(examples.speaker)
+    return {str(name): float(logits[examples.speaker == name].mean()) for name in speakers}
