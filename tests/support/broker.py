@@ -65,6 +65,7 @@ class Broker:
             guards = ("certfile", "keyfile", "cafile", "tls_", "allow_anon", "password_", "acl_")
             lines = [line for line in lines if not line.startswith(guards)]
             lines.append("allow_anonymous true")
+        lines += [f"log_type {kind}" for kind in ("error", "notice", "information", "subscribe")]
         lines += [*settings, *(["user root"] if os.geteuid() == 0 else [])]
         (self.folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
 

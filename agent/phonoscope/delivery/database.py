@@ -2,8 +2,9 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS messages (
     position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, type TEXT NOT NULL,
     device TEXT, subject TEXT, stream TEXT, sequence INTEGER, time REAL NOT NULL,
-    rank REAL NOT NULL, exam TEXT, episode TEXT, stored REAL);
+    rank REAL NOT NULL, exam TEXT, episode TEXT, stored REAL, bytes INTEGER NOT NULL);
 CREATE INDEX IF NOT EXISTS by_device ON messages (device, type, rank, sequence);
 CREATE INDEX IF NOT EXISTS by_subject ON messages (subject, type, rank, sequence);
 CREATE INDEX IF NOT EXISTS by_sequence ON messages (device, stream, sequence);
@@ -69,7 +70,7 @@ class StoreDamagedError(StoreError):
 class Database:
     """One connection, which threads take turns at."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, create: bool = True) -> None:
         self.path = path
         self._lock = threading.RLock()
         create_private(path)  # SQLite gives its journals the same owner and mode
@@ -79,12 +80,12 @@ class Database:
                 path, timeout=_BUSY_S, isolation_level=None, check_same_thread=False
             )
         try:
-            self._prepare()
+            self._prepare(create)
         except PhonoscopeError:
             self.close()
             raise
 
-    def _prepare(self) -> None:
+    def _prepare(self, create: bool) -> None:
         # FULL syncs the journal at each commit, which is what survives a power cut.
         for setting in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
             self.rows(f"PRAGMA {setting}")
@@ -92,14 +93,25 @@ class Database:
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_user_version, pragma_application_id"
         )[0]
+        if not tables and not create:
+            raise PhonoscopeError(f"{self.path} is empty")
         if tables and application != _APPLICATION_ID:
             raise PhonoscopeError(f"{self.path} is a database of another program")
         if version > VERSION:
             raise PhonoscopeError(f"{self.path} is from a newer Phonoscope; upgrade this one")
-        self.rows("PRAGMA journal_mode = WAL")
+        self._use_journal()
         if not tables:
             with self._guard():
                 self._connection.executescript(_TABLES)
+
+    def _use_journal(self) -> None:
+        """SQLite does not wait when two processes set up one new file together."""
+        for _ in range(10):
+            with suppress(StoreError):
+                self.rows("PRAGMA journal_mode = WAL")
+                return
+            time.sleep(0.1)
+        self.rows("PRAGMA journal_mode = WAL")
 
     def close(self) -> None:
         with self._lock:

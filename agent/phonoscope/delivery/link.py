@@ -37,6 +37,7 @@ class Presence:
     subscriptions: Sequence[str]
     on_connect: Callable[[], None]
     on_message: Callable[[MQTTMessage], None]
+    last_words: Callable[[], Publication]
 
     def availability(self, state: str) -> Publication:
         return Publication(topics.topic(self.device, topics.AVAILABILITY), state.encode(), True)
@@ -71,9 +72,9 @@ class Link:
     def fault(self) -> str | None:
         return self._outage or next((text for _, text in list(self._refusals.values())), None)
 
-    def notify(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+    def notify(self, publication: Publication) -> None:
         """For what is worthless later. It goes ahead of the outbox, or not at all."""
-        self._notices.append(Publication(topic, payload, retain))
+        self._notices.append(publication)
 
     def replay(self, positions: Iterable[int]) -> None:
         for position in positions:
@@ -155,6 +156,7 @@ class Link:
     def _leave(self, connection: Connection) -> None:
         self._record(urgently=True)
         if self._presence:
+            connection.send(self._presence.last_words())
             connection.send(self._presence.availability(topics.OFFLINE))
         while connection.unanswered and not self._abandoned.is_set():
             connection.poll(_POLL_S)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from phonoscope.delivery.mute import refuse_if_muted
 from phonoscope.delivery.protocol import LONGEST_REQUEST_BYTES, Request, Response, Verb
 from phonoscope.delivery.state import PRIVATE_FILE
 from phonoscope.errors import PhonoscopeError
@@ -17,6 +18,7 @@ from phonoscope.errors import PhonoscopeError
 _NAME = "agent.sock"
 _LONGEST_ADDRESS = 100
 ANSWER_S = 30
+BORROW, GIVE_BACK = "borrow", "give_back"
 
 
 @contextmanager
@@ -32,20 +34,37 @@ def _address(state_dir: Path) -> Iterator[str]:
         os.close(folder)
 
 
-def ask_agent(state_dir: Path, verb: Verb, request: Request | None = None) -> Response | None:
-    """None if no agent is running there. A mute asked for in this way is a local one."""
-    try:
-        with _address(state_dir) as address, socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(ANSWER_S)
-            connection.connect(address)
-            connection.sendall(b"%s %s\n" % (verb.encode(), msgspec.json.encode(request or {})))
+@contextmanager
+def _asking(state_dir: Path, verb: str, request: Request) -> Iterator[Response | None]:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(ANSWER_S)
+        try:
+            with _address(state_dir) as address:
+                connection.connect(address)
+            connection.sendall(b"%s %s\n" % (verb.encode(), msgspec.json.encode(request)))
             with connection.makefile("rb") as answer:
                 line = answer.readline()
-    except (FileNotFoundError, ConnectionError):
-        return None
-    except TimeoutError:
-        raise PhonoscopeError(f"the agent on {state_dir} does not answer") from None
-    return msgspec.json.decode(line, type=Response) if line else None
+        except (FileNotFoundError, ConnectionError):
+            line = b""
+        except TimeoutError:
+            raise PhonoscopeError(f"the agent on {state_dir} does not answer") from None
+        yield msgspec.json.decode(line, type=Response) if line else None
+
+
+def ask_agent(state_dir: Path, verb: Verb, request: Request | None = None) -> Response | None:
+    """None if no agent is running there. A mute asked for in this way is a local one."""
+    with _asking(state_dir, verb, request or Request()) as response:
+        return response
+
+
+@contextmanager
+def borrow_microphone(state_dir: Path) -> Iterator[None]:
+    """A running agent closes the microphone and keeps quiet, until this ends in any way."""
+    refuse_if_muted(state_dir)
+    with _asking(state_dir, BORROW, Request()) as response:
+        if response and not response.ok:
+            raise PhonoscopeError(f"the running agent has the microphone: {response.error}")
+        yield
 
 
 @contextmanager
@@ -58,8 +77,18 @@ def serve(state_dir: Path, answer: Callable[[str, bytes], Response | None]) -> I
         def handle(self) -> None:
             with suppress(OSError):  # whoever asked has left
                 verb, _, payload = self.rfile.readline(2 * LONGEST_REQUEST_BYTES).partition(b" ")
-                if response := answer(verb.decode(errors="replace"), payload):
+                response = answer(verb.decode(errors="replace"), payload)
+                if response is None:
+                    return
+                lent = verb == BORROW.encode() and response.ok
+                try:
                     self.wfile.write(msgspec.json.encode(response) + b"\n")
+                    if lent:
+                        self.connection.settimeout(None)
+                        self.rfile.read(1)
+                finally:
+                    if lent:
+                        answer(GIVE_BACK, b"")
 
     path = state_dir / _NAME
     path.unlink(missing_ok=True)

@@ -14,8 +14,12 @@ def _flag(state_dir: Path, kind: Muted) -> Path:
 
 
 def muted(state_dir: Path) -> Muted | None:
-    """Whoever opens the microphone must look here first."""
     return next((kind for kind in _KINDS if _flag(state_dir, kind).exists()), None)
+
+
+def refuse_if_muted(state_dir: Path) -> None:
+    if muted(state_dir):
+        raise PhonoscopeError("the microphone is muted; `phonoscope unmute` on the device opens it")
 
 
 def mute(state_dir: Path, by: Muted) -> None:

@@ -11,7 +11,7 @@ from phonoscope.result import Reason, Record
 
 Verb = Literal["status", "mute", "unmute", "replay", "exam", "acknowledge"]
 Muted = Literal["local", "remote"]
-Listening = Literal["listening", "fault", "muted", "waiting", "file"]
+Listening = Literal["listening", "fault", "muted", "waiting", "exam", "lent", "file"]
 SequenceNumber = Annotated[int, Meta(ge=1, le=2**53)]
 _Name = Annotated[str, Meta(max_length=200)]
 
@@ -31,7 +31,7 @@ class Health(Record, kw_only=True, tag_field="type", tag="health"):
     norms: str
     uptime_s: float = 0.0
     state: Listening = "listening"
-    """`waiting` is for an enrolment, with the microphone closed. `file` is a replay."""
+    """`waiting` for an enrolment, and `lent` to another command, keep the microphone closed."""
     microphone: str | None = None
     muted: Muted | None = None
     """A `local` mute can be undone only on the device."""
@@ -62,8 +62,8 @@ class Request(Record, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     """`replay`: required."""
     last: SequenceNumber | None = None
     """`replay`: up to the newest, if not set."""
-    protocol: _Name = "stroke"
-    """`exam`."""
+    protocol: _Name | None = None
+    """`exam`: a shipped protocol. The configured one, if not set."""
     subject: _Name | None = None
     """`exam`."""
     episode: _Name | None = None

@@ -22,6 +22,11 @@ from phonoscope.delivery.store import M, Store
 log = logging.getLogger(__name__)
 
 
+def stamped(message: M, device: str | None) -> M:
+    trusted = clock_trusted() if message.clock_trusted is None else message.clock_trusted
+    return replace(message, device=device, clock_trusted=trusted)
+
+
 class Publisher:
     def __init__(self, store: Store, device: str) -> None:
         self.store, self.device = store, device
@@ -30,8 +35,7 @@ class Publisher:
 
     def publish(self, message: M) -> M:
         """Stamps and stores the message, which then goes out in the background. Show the copy."""
-        trusted = clock_trusted() if message.clock_trusted is None else message.clock_trusted
-        return self.store.add(replace(message, device=self.device, clock_trusted=trusted))
+        return self.store.add(stamped(message, self.device))
 
 
 def report_waiting(count: int, state_dir: Path) -> None:

@@ -1,6 +1,7 @@
 """Opens a store whose database may be damaged. A damaged one is set aside, never overwritten."""
 
 import logging
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -11,21 +12,29 @@ from typing import Any
 
 import msgspec
 
-from phonoscope.delivery.database import FILE_NAME, StoreDamagedError
-from phonoscope.delivery.state import sync_folder
+from phonoscope.delivery.database import FILE_NAME, StoreDamagedError, StoreError
+from phonoscope.delivery.state import create_private, sync_folder
 from phonoscope.delivery.store import Store
 from phonoscope.messages import decode
 
 log = logging.getLogger(__name__)
 
-DAMAGED = "damaged"
+_DAMAGED = "damaged"
+_RESERVE_BYTES = 1 << 20
 _MOST_POSITIONS = 10_000_000  # the count itself may be damaged
 
 
-def set_aside(state_dir: Path, label: str) -> Path:
-    """Moves the database and its journal into a new folder. Hold the directory meanwhile."""
+def folder_aside(state_dir: Path, label: str) -> Path:
     prefix = f"{FILE_NAME}.{label}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-"
-    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=state_dir))
+    return Path(tempfile.mkdtemp(prefix=prefix, dir=state_dir))
+
+
+def has_damaged_copy(state_dir: Path) -> bool:
+    return any(state_dir.glob(f"{FILE_NAME}.{_DAMAGED}-*"))
+
+
+def _set_aside(state_dir: Path) -> Path:
+    folder = folder_aside(state_dir, _DAMAGED)
     # The journal goes first: left behind by a crash, it would be applied to the next database.
     for name in (f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", FILE_NAME):
         with suppress(FileNotFoundError):
@@ -34,11 +43,25 @@ def set_aside(state_dir: Path, label: str) -> Path:
     return folder
 
 
+def _open_on_reserve(state_dir: Path) -> Store:
+    """Opening takes a little room, so some is kept for a start on a full disk."""
+    reserve = state_dir / "reserve"
+    try:
+        store = Store(state_dir)
+    except StoreError:
+        reserve.unlink(missing_ok=True)
+        return Store(state_dir)
+    if not reserve.exists() and shutil.disk_usage(state_dir).free > 2 * _RESERVE_BYTES:
+        create_private(reserve)
+        reserve.write_bytes(bytes(_RESERVE_BYTES))
+    return store
+
+
 def open_checked(state_dir: Path) -> Store:
     """For the holder of the directory. It reads the whole database once."""
     store = None
     try:
-        store = Store(state_dir)
+        store = _open_on_reserve(state_dir)
         store.database.check()
     except StoreDamagedError as error:
         if store:
@@ -49,7 +72,7 @@ def open_checked(state_dir: Path) -> Store:
 
 def replace_damaged(state_dir: Path, error: StoreDamagedError, *, salvage: bool = True) -> Store:
     """A new store, with what can still be read of the old one, which must be closed."""
-    folder = set_aside(state_dir, DAMAGED)
+    folder = _set_aside(state_dir)
     store = Store(state_dir)
     if salvage:
         with store.transaction():

@@ -42,7 +42,7 @@ class Erased:
     """Of those messages."""
     documents: int
     unreached: tuple[Path, ...]
-    """Databases that were set aside in the state directory, and may still hold the subject."""
+    """Backups, and databases that were set aside, which may still hold the subject."""
 
 
 class Store:
@@ -52,7 +52,7 @@ class Store:
         self.state_dir = state_dir
         if not create and not (state_dir / FILE_NAME).is_file():
             raise PhonoscopeError(f"nothing is stored in {state_dir}; check --state-dir")
-        self.database = Database(state_dir / FILE_NAME)
+        self.database = Database(state_dir / FILE_NAME, create=create)
         self.documents = Documents(self.database)
         self.outbox = Outbox(self.database)
         self.numbering = Numbering(self.database)
@@ -82,9 +82,7 @@ class Store:
         device = self.device_id(message.device)
         with self.transaction():
             stream, sequence = self.numbering.take(device)
-            message = replace(message, device=device, sequence=sequence)
-            if hasattr(message, "stream"):
-                message = replace(message, stream=stream)
+            message = replace(message, device=device, stream=stream, sequence=sequence)
             newest = self.database.value(
                 "SELECT rank FROM messages WHERE device = ? AND position = "
                 "(SELECT max(position) FROM messages)",
@@ -146,21 +144,21 @@ class Store:
         exam, episode = (
             (None, message.episode) if isinstance(message, Alert) else (message.exam, None)
         )
-        # What a wrong clock stored has no known age, so only the cap on size removes it.
+        body = encode(message)
         stored = None if message.clock_trusted is False else time.time()
         self.database.rows(
-            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(
                 message.id,
                 type_of(message),
                 message.device,
                 message.subject,
-                getattr(message, "stream", None),
+                message.stream,
             ),
-            *(_number(message), _seconds(message.time), rank, exam, episode, stored),
+            *(_number(message), _seconds(message.time), rank, exam, episode, stored, len(body)),
         )
         position: int = self.database.value("SELECT last_insert_rowid()")
-        self.database.rows("INSERT INTO bodies VALUES (?, ?)", position, encode(message))
+        self.database.rows("INSERT INTO bodies VALUES (?, ?)", position, body)
         return position
 
     def at(self, position: int | None) -> Message | None:
@@ -241,8 +239,10 @@ class Store:
     def count(self) -> int:
         return int(self.database.value("SELECT count(*) FROM messages"))
 
-    def set_aside_files(self) -> tuple[Path, ...]:
-        return tuple(sorted(self.state_dir.glob(f"{FILE_NAME}.*")))
+    def copies(self) -> tuple[Path, ...]:
+        """Databases that were set aside here, and the backups that were made of this one."""
+        backups = self.database.rows("SELECT value FROM facts WHERE name GLOB 'backup:*'")
+        return (*sorted(self.state_dir.glob(f"{FILE_NAME}.*")), *(Path(p) for (p,) in backups))
 
     def erase(self, subject: str) -> Erased:
         """Also from the outbox, free pages and the journal. Only a hash of the id is kept."""
@@ -259,7 +259,7 @@ class Store:
             sql = "INSERT OR REPLACE INTO erased VALUES (?, ?)"
             database.rows(sql, _digest(subject), time.time())
         database.scrub()
-        return Erased(messages, undelivered, documents, self.set_aside_files())
+        return Erased(messages, undelivered, documents, self.copies())
 
     def erased_at(self, subject: str) -> float | None:
         """When the subject was last erased, in seconds since 1970."""
@@ -279,8 +279,4 @@ def _number(message: Message) -> int | None:
 
 def _place(message: Message) -> tuple[str, str, int] | None:
     number = _number(message)
-    return (
-        (message.device, getattr(message, "stream", None) or "", number)
-        if message.device and number
-        else None
-    )
+    return (message.device, message.stream or "", number) if message.device and number else None

@@ -1,0 +1,89 @@
+"""A backup is one SQLite file: the messages, the outbox, and every baseline and voiceprint."""
+
+import shutil
+import tempfile
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from phonoscope.delivery.database import FILE_NAME, Database, StoreDamagedError, StoreError
+from phonoscope.delivery.recovery import folder_aside, open_checked
+from phonoscope.delivery.state import create_private, hold, sync_folder
+from phonoscope.delivery.store import Store
+from phonoscope.errors import PhonoscopeError
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    messages: int
+    replaced: Path | None
+    """A backup of what the state directory held before."""
+
+
+def _write_copy(store: Store, target: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix=".phonoscope-", dir=target.parent) as folder:
+        with closing(Database(Path(folder, FILE_NAME))) as draft:
+            store.database.copy_to(draft)
+            draft.rows("PRAGMA journal_mode = DELETE")  # one file, with nothing beside it
+        draft.path.replace(target)
+    sync_folder(target.parent)
+
+
+def back_up(state_dir: Path, target: Path, *, overwrite: bool = False) -> int:
+    """Returns the number of messages. The agent may be running."""
+    target = target.resolve()
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise PhonoscopeError(f"{target}: name a file, in a folder that exists")
+    if target.parent == state_dir.resolve():
+        raise PhonoscopeError(f"{target}: keep the backup outside the state directory")
+    if target.exists() and not overwrite:
+        raise PhonoscopeError(f"{target} exists; choose another name, or add --overwrite")
+    with Store(state_dir, create=False) as store:
+        store.database.check()  # a damaged copy must not replace a good one
+        with suppress(StoreError):  # a full disk is just when a backup is wanted
+            store.database.set_fact(f"backup:{target}", str(target))
+        _write_copy(store, target)
+        return store.count()
+
+
+def restore(state_dir: Path, source: Path) -> Restored:
+    """Nothing changes until the backup has been checked, and then all of it changes at once."""
+    with hold(state_dir), tempfile.TemporaryDirectory(prefix=".restore-", dir=state_dir) as folder:
+        create_private(Path(folder, FILE_NAME))
+        shutil.copyfile(source, Path(folder, FILE_NAME))
+        with _open_backup(Path(folder), source) as backup, open_checked(state_dir) as current:
+            _carry_over(current, backup)
+            replaced = None
+            if current.count() or current.database.value("SELECT 1 FROM documents"):
+                replaced = folder_aside(state_dir, "replaced") / FILE_NAME
+                _write_copy(current, replaced)
+            backup.database.copy_to(current.database)
+            return Restored(current.count(), replaced)
+
+
+def _open_backup(folder: Path, source: Path) -> Store:
+    try:
+        backup = Store(folder, create=False)
+        backup.database.check()
+    except StoreDamagedError as error:
+        raise PhonoscopeError(f"{source} is not a backup, or is damaged ({error.cause})") from None
+    except PhonoscopeError as error:
+        raise PhonoscopeError(str(error).replace(str(folder / FILE_NAME), str(source))) from None
+    return backup
+
+
+def _carry_over(current: Store, backup: Store) -> None:
+    """A restore neither brings an erased subject back, nor loses what is undelivered."""
+    in_documents = backup.database.rows("SELECT subject FROM documents")
+    for subject in {*backup.subjects(), *(subject for (subject,) in in_documents)}:
+        if (current.erased_at(subject) or 0) > (backup.erased_at(subject) or 0):
+            backup.erase(subject)
+    with backup.transaction():
+        for row in current.database.rows("SELECT * FROM erased"):
+            backup.database.rows("INSERT OR REPLACE INTO erased VALUES (?, ?)", *row)
+        for row in current.database.rows("SELECT * FROM facts"):
+            backup.database.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", *row)
+        for waiting in current.outbox.next(current.outbox.depth()):
+            if message := current.at(waiting.position):
+                backup.adopt(message, undelivered=True)
+        backup.numbering.end_streams()

@@ -1,0 +1,216 @@
+"""The audio loop, and all that is seen to between two blocks."""
+
+import logging
+import time
+from importlib.metadata import version
+from threading import Event
+
+from msgspec.structs import replace
+
+from phonoscope.analyzer import Analyzer
+from phonoscope.care.home import Home
+from phonoscope.config import Config
+from phonoscope.delivery import local, mute, retention, topics
+from phonoscope.delivery.client import Connector
+from phonoscope.delivery.clock import clock_trusted
+from phonoscope.delivery.database import StoreDamagedError, StoreError
+from phonoscope.delivery.protocol import Health, Listening, Muted, Request, Response
+from phonoscope.delivery.recovery import has_damaged_copy
+from phonoscope.delivery.store import Store
+from phonoscope.errors import PhonoscopeError
+from phonoscope.exam_summary import Progress
+from phonoscope.result import Reason
+from phonoscope.service.keeper import Keeper
+from phonoscope.service.live import Live, this_moment
+from phonoscope.service.recording import Recording
+from phonoscope.service.remote import Remote
+from phonoscope.service.requests import Inbox
+from phonoscope.service.systemd import Watchdog, notify
+
+log = logging.getLogger(__name__)
+
+_RETENTION_S = 3600
+_DAMAGED = Reason(
+    code="store_damaged",
+    text="a damaged database was set aside in the state directory; check the enrolment, and then "
+    "move that folder away",
+)
+_STATE_WORDS: dict[Listening, str] = {
+    "muted": "muted: the microphone is closed until `phonoscope unmute`",
+    "waiting": "the microphone is closed",
+    "exam": "an exam is running",
+    "lent": "another command has the microphone",
+    "file": "replaying the file",
+}
+
+
+class Agent:
+    def __init__(
+        self,
+        config: Config,
+        analyzer: Analyzer,
+        store: Store,
+        home: Home,
+        keeper: Keeper,
+        source: Live | Recording,
+        *,
+        device: str,
+        connector: Connector | None,
+        inbox: Inbox,
+    ) -> None:
+        self._config, self._analyzer, self._store, self._home = config, analyzer, store, home
+        self._keeper, self._source, self._device, self._inbox = keeper, source, device, inbox
+        self._live = source if isinstance(source, Live) else None
+        self._remote = Remote(store, connector, device, inbox, self.health) if connector else None
+        self._version, self._began = version("phonoscope"), time.monotonic()
+        self._watchdog = Watchdog()
+        self._retention_at = 0.0
+        self._logged: dict[str, str] = {}
+        self._progress: Progress | None = None
+
+    def run(self, stop: Event) -> None:
+        """Until the source ends, or `stop` is set."""
+        if self._remote:
+            self._remote.link.start()
+        try:
+            try:
+                if self._live:
+                    self._live.settle()
+                self._attend()
+                notify("READY=1")
+                while not stop.is_set() and self._source.step():
+                    self._attend()
+            finally:
+                self._source.close()
+                self._deliver(now=True)
+        finally:
+            if self._remote:
+                self._remote.link.close(drain=not (self._live or stop.is_set()))
+
+    def _attend(self) -> None:
+        self._deliver()
+        for asked in self._inbox.take():
+            response = asked.answer(self._act)
+            self._deliver()
+            asked.reply(response)
+        self._enforce_caps()
+        self._report()
+        examiner = self._live and self._live.examiner
+        if not (examiner and examiner.is_stuck):
+            self._watchdog.feed()
+
+    def _deliver(self, *, now: bool = False) -> None:
+        if self._remote and self._keeper.held:
+            self._remote.show_change()
+        for alert in self._keeper.store(self._store, now=now):
+            if self._remote:
+                self._remote.send(alert, "alert")
+
+    def _enforce_caps(self) -> None:
+        if time.monotonic() < self._retention_at:
+            return
+        self._retention_at = time.monotonic() + _RETENTION_S
+        try:
+            retention.enforce(self._store, self._config.store, has_broker=bool(self._remote))
+        except StoreDamagedError:
+            raise
+        except StoreError as error:
+            log.warning("old results could not be removed: %s", error)
+
+    def _state(self) -> Listening:
+        return self._live.state if self._live else "file"
+
+    def _faults(self) -> list[Reason]:
+        faults = self._live.faults if self._live else []
+        texts = {"store": self._keeper.fault, "broker": self._remote and self._remote.link.fault}
+        return faults + [Reason(code=code, text=text) for code, text in texts.items() if text]
+
+    def health(self) -> Health:
+        store, status = self._store, self._live.microphone.status if self._live else None
+        stream, sequence = store.numbering.current(self._device)
+        return Health(
+            device=self._device,
+            interval_s=self._config.mqtt.health_s,
+            version=self._version,
+            bundle=self._analyzer.bundle.id,
+            norms=self._analyzer.norms.id,
+            uptime_s=round(time.monotonic() - self._began, 1),
+            state=self._state(),
+            microphone=status.name if status else None,
+            muted=mute.muted(store.state_dir),
+            lost_s=round(status.lost_s, 2) if status else 0.0,
+            outbox=store.outbox.depth(),
+            dropped=store.outbox.dropped() + self._keeper.dropped,
+            stream=stream,
+            sequence=sequence,
+            clock_trusted=clock_trusted(),
+            enrolled=self._home.enrolled,
+            note=self._home.status,
+            faults=(*self._faults(), *[_DAMAGED] * has_damaged_copy(store.state_dir)),
+        )
+
+    def _log_change(self, key: str, text: str, level: int = logging.INFO) -> None:
+        if self._logged.get(key) != text:
+            self._logged[key] = text
+            log.log(level, "%s", text)
+
+    def _report(self) -> None:
+        state, faults = self._state(), self._faults()
+        self._log_change("home", self._home.status)
+        if state in _STATE_WORDS:
+            self._log_change("state", _STATE_WORDS[state])
+        elif self._live and (status := self._live.microphone.status).fault:
+            self._log_change("state", status.fault.text, logging.WARNING)
+        elif self._live:
+            self._log_change("state", f"listening to {self._live.microphone.status.name}")
+        if not (remote := self._remote):
+            return
+        if remote.link.damage:
+            raise remote.link.damage
+        muted = mute.muted(self._store.state_dir)
+        if remote.report((state, faults, muted, self._home.status, clock_trusted())):
+            for alert in self._keeper.held_alerts:
+                remote.send(alert, "alert")
+        progress = self._exam_progress()
+        if progress and (progress := replace(progress, level_db=None)) != self._progress:
+            self._progress = progress
+            remote.send(progress, topics.PROGRESS)
+
+    def _exam_progress(self) -> Progress | None:
+        return self._live.examiner.progress if self._live and self._live.examiner else None
+
+    def _act(self, verb: str, request: Request, origin: Muted) -> Response:
+        live = self._live
+        match verb:
+            case "status":
+                broker = self._remote.address if self._remote and origin == "local" else None
+                return Response(health=self.health(), progress=self._exam_progress(), broker=broker)
+            case "mute" | "unmute":
+                (mute.mute if verb == "mute" else mute.unmute)(self._store.state_dir, origin)
+                if live:
+                    live.settle()
+                return Response(health=self.health())
+            case "replay":
+                return self._replay(request)
+            case "acknowledge":
+                self._keeper.take(self._home.acknowledge(request.episode, this_moment()))
+            case "exam" if live:
+                return Response(exam=live.start_exam(request, origin))
+            case "exam":
+                raise PhonoscopeError("the agent is replaying a file, and has no microphone")
+            case local.BORROW if live:
+                live.lend()
+            case local.GIVE_BACK if live:
+                live.is_lent = False
+        return Response()
+
+    def _replay(self, request: Request) -> Response:
+        if not self._remote:
+            raise PhonoscopeError("the agent has no broker to replay to")
+        if request.first is None or request.first > (request.last or request.first):
+            raise PhonoscopeError("a replay needs `first`, and `last` may not be below it")
+        replayed, positions = self._store.outbox.find_replay(
+            self._device, request.stream, request.first, request.last
+        )
+        self._remote.link.replay(positions)
+        return Response(replayed=replayed)

@@ -1,0 +1,79 @@
+"""An exam inside the running agent, on a thread of its own so that requests are still answered."""
+
+import logging
+import threading
+import time
+import uuid
+from collections import deque
+
+from phonoscope.analyzer import Analyzer
+from phonoscope.audio.microphone import Microphone
+from phonoscope.care import exam
+from phonoscope.config import Config
+from phonoscope.delivery.protocol import Request
+from phonoscope.exam_summary import Progress
+from phonoscope.messages import Message
+
+log = logging.getLogger(__name__)
+
+_STUCK_S = 45
+_STOPPING_S = 10
+
+
+class Examiner:
+    """While it runs, the microphone and the models are its alone."""
+
+    def __init__(
+        self, config: Config, analyzer: Analyzer, microphone: Microphone, request: Request
+    ) -> None:
+        self._protocol = (
+            exam.load_protocol(config.exam.protocol)
+            if request.protocol is None
+            else exam.shipped_protocol(request.protocol)  # a request must not name a file
+        )
+        self._analyzer, self._microphone = analyzer, microphone
+        self._subject = (request.subject or "").strip() or config.subject
+        self._controls = exam.Controls()
+        self._takes = exam.MicrophoneTakes(microphone, analyzer.hearing, config, self._controls)
+        self.exam_id = str(uuid.uuid4())
+        self.progress: Progress | None = None
+        self._progress_at = time.monotonic()
+        self._messages: deque[Message] = deque()
+        self._thread = threading.Thread(target=self._run, name="exam", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._controls.press("stop")
+        self._thread.join(_STOPPING_S)
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.is_running and time.monotonic() - self._progress_at > _STUCK_S
+
+    def take_messages(self) -> list[Message]:
+        return [self._messages.popleft() for _ in range(len(self._messages))]
+
+    def _note(self, progress: Progress) -> None:
+        self.progress, self._progress_at = progress, time.monotonic()
+
+    def _run(self) -> None:
+        try:
+            exam.run_exam(
+                self._protocol,
+                self._takes,
+                self._analyzer,
+                subject=self._subject,
+                exam_id=self.exam_id,
+                emit=self._messages.append,
+                on_progress=self._note,
+            )
+        except Exception as error:  # its summary says that it was cut short; listening goes on
+            log.error("the exam failed: %r", error)
+        finally:
+            self._microphone.discard()

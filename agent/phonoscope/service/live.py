@@ -1,0 +1,164 @@
+"""The microphone as the agent's source. It is closed whenever the agent may not listen."""
+
+import logging
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phonoscope.analyzer import Analyzer
+from phonoscope.audio.microphone import Microphone
+from phonoscope.audio.speaker import Speaker
+from phonoscope.care.home import Home, Moment
+from phonoscope.config import Config
+from phonoscope.delivery import mute
+from phonoscope.delivery.clock import clock_trusted
+from phonoscope.delivery.protocol import Listening, Muted, Request
+from phonoscope.errors import PhonoscopeError
+from phonoscope.messages import Message
+from phonoscope.result import Reason
+from phonoscope.service.announcer import Announcer
+from phonoscope.service.ear import Ear, Spoken
+from phonoscope.service.keeper import Keeper
+
+if TYPE_CHECKING:
+    from phonoscope.service.examiner import Examiner
+
+log = logging.getLogger(__name__)
+
+_READ_S = 0.2
+_TICK_S = 1.0
+
+
+def this_moment() -> Moment:
+    return Moment(datetime.now(UTC), time.monotonic(), clock_trusted())
+
+
+class Live:
+    def __init__(
+        self, config: Config, state_dir: Path, analyzer: Analyzer, home: Home, keeper: Keeper
+    ) -> None:
+        self._config, self._state_dir, self._analyzer = config, state_dir, analyzer
+        self._home, self._keeper = home, keeper
+        self.microphone = Microphone(config.audio, rate=analyzer.rate)
+        self.announcer = Announcer(Speaker(config.audio))
+        self.examiner: Examiner | None = None
+        """The running exam, or the last one."""
+        self.is_lent = False
+        self._ear = Ear(analyzer.hearing)
+        self._name: str | None = None
+        self._heard_until_s = self._ticked_s = 0.0
+
+    @property
+    def is_examining(self) -> bool:
+        return self.examiner is not None and self.examiner.is_running
+
+    @property
+    def state(self) -> Listening:
+        status = self.microphone.status
+        if status.fault:
+            return "fault"
+        if status.is_open:
+            return "exam" if self.is_examining else "listening"
+        return "muted" if mute.muted(self._state_dir) else "lent" if self.is_lent else "waiting"
+
+    @property
+    def faults(self) -> list[Reason]:
+        fault, speaker = self.microphone.status.fault, self.announcer.speaker.fault
+        texts = {"microphone": fault.text if fault else None, "speaker": speaker}
+        return [Reason(code=code, text=text) for code, text in texts.items() if text]
+
+    def settle(self) -> None:
+        """Opens or closes the microphone, as the mute and the enrolment now require."""
+        allowed = not (mute.muted(self._state_dir) or self.is_lent)
+        if allowed and (self._home.listening or self.is_examining):
+            self.microphone.open()
+        elif self.microphone.status.is_open:
+            self._stop_listening()
+
+    def _stop_listening(self) -> None:
+        if self.examiner:
+            self.examiner.stop()
+            self._keeper.take(self.examiner.take_messages())
+        self.microphone.close()
+        self._judge_the_rest()
+
+    def _judge_the_rest(self) -> None:
+        self._pass_on(self._ear.finish())
+        self._keeper.take(self._home.finish(this_moment()))
+
+    def close(self) -> None:
+        try:
+            self._stop_listening()
+        finally:
+            self.microphone.close()
+            self.announcer.hush()
+
+    def step(self) -> bool:
+        """About a block's worth of work. Always True, since a room has no end."""
+        examining = self.is_examining  # asked first, so that an exam's last message is not missed
+        if self.examiner:
+            self._keeper.take(self.examiner.take_messages())
+        if examining or self.is_lent:  # the models, or the room, are in use
+            time.sleep(_READ_S / 2)
+        else:
+            self._listen()
+        self.settle()
+        return True
+
+    def _listen(self) -> None:
+        block = self.microphone.read(_READ_S)
+        now = this_moment()
+        if block is None:
+            if now.steady_s - self._heard_until_s > _TICK_S and self.microphone.status.fault:
+                self._pass_on(self._ear.finish())  # the last words before a fault still count
+        else:
+            # Home's waits run on the audio's time, or a backlog would pass for no answer.
+            now = Moment(block.time, block.monotonic_s, now.trusted)
+            self._heard_until_s = now.steady_s
+            self._name = self.microphone.status.name or self._name
+            if block.monotonic_s >= self.announcer.quiet_from_s:
+                self._pass_on(self._ear.push(block.samples, now, lost_s=block.lost_s))
+        if abs(now.steady_s - self._ticked_s) >= _TICK_S:
+            self._ticked_s = now.steady_s
+            self._keeper.take(self._home.tick(now))
+        if not self.announcer.is_busy and (announcement := self._home.announcement()):
+            self._ear.forget()  # begun before the question, so it is no answer to it
+            self.announcer.say(announcement)
+
+    def _pass_on(self, heard: Iterable[Spoken]) -> None:
+        for spoken in heard:
+            messages: list[Message] = self._home.hear(
+                spoken.utterance, spoken.start, microphone=self._name, lost_s=spoken.lost_s
+            )
+            self._keeper.take(messages)
+
+    def _refuse_if_busy(self) -> None:
+        mute.refuse_if_muted(self._state_dir)
+        if self.is_examining or self.is_lent:
+            raise PhonoscopeError("an exam or an enrolment is going on; wait for it to end")
+
+    def lend(self) -> None:
+        self._refuse_if_busy()
+        self.is_lent = True
+        self.announcer.hush()
+        self.settle()
+
+    def start_exam(self, request: Request, origin: Muted) -> str:
+        """Returns the exam's id."""
+        from phonoscope.service.examiner import Examiner  # most agents never run one
+
+        self._refuse_if_busy()
+        if origin == "remote" and not self._home.listening:
+            raise PhonoscopeError(
+                "this device does not listen until someone is enrolled; start the exam on the "
+                "device, or set home.require_enrolment to false"
+            )
+        examiner = Examiner(self._config, self._analyzer, self.microphone, request)
+        self.announcer.hush()
+        self._judge_the_rest()
+        self.microphone.open()
+        self.examiner = examiner
+        examiner.start()
+        return examiner.exam_id

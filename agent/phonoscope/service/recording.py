@@ -1,0 +1,90 @@
+"""A file as the agent's source, through the same path as the microphone but at full speed."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from phonoscope.analysis.evidence import Evidence
+from phonoscope.analyzer import Analyzer
+from phonoscope.arrays import Floats
+from phonoscope.care.home import Home, Moment
+from phonoscope.messages import Message
+from phonoscope.result import Reason, Result, Screening
+from phonoscope.service.ear import Ear, Spoken
+from phonoscope.service.keeper import Keeper
+from phonoscope.service.live import this_moment
+
+log = logging.getLogger(__name__)
+
+BLOCK_S = 1.0
+_SOURCE = "input"  # a file's name may identify someone
+_SUBJECT_NOT_HEARD = Reason(
+    code="subject_not_heard",
+    text="The recording has too little speech from an enrolled person, and other voices are not "
+    "screened. Record that person for longer, or use `phonoscope analyze`.",
+)
+_NOT_ENROLLED = Reason(
+    code="not_enrolled",
+    text="This device screens nobody until someone is enrolled. Use `phonoscope enrol`, or "
+    "`phonoscope analyze`.",
+)
+
+
+class Recording:
+    def __init__(
+        self,
+        blocks: Iterator[Floats],
+        analyzer: Analyzer,
+        home: Home,
+        keeper: Keeper,
+        subject: str | None,
+    ) -> None:
+        self._blocks, self._analyzer, self._subject = blocks, analyzer, subject
+        self._home, self._keeper = home, keeper
+        self._ear = Ear(analyzer.hearing)
+        self._position_s = 0.0
+        self._heard_speech = self._gave_result = False
+
+    def _now(self) -> Moment:
+        """When a file was recorded is not known, so its messages bear the time of the replay."""
+        return with_fields(this_moment(), steady_s=self._position_s)
+
+    def step(self) -> bool:
+        """False at the end of the file."""
+        block = next(self._blocks, None)
+        if block is None:
+            self.close()
+            if not self._gave_result:
+                self._keep([self._no_verdict()])
+            return False
+        self._pass_on(self._ear.push(block, self._now()))
+        self._position_s += len(block) / self._analyzer.rate
+        self._keep(self._home.tick(self._now()))
+        if announcement := self._home.announcement():
+            log.info("the device would now %s", "sound an alert" if announcement.alarm else "speak")
+        return True
+
+    def close(self) -> None:
+        self._pass_on(self._ear.finish())
+        self._keep(self._home.finish(self._now()))
+
+    def _pass_on(self, heard: Iterable[Spoken]) -> None:
+        for spoken in heard:
+            self._heard_speech = True
+            start = with_fields(this_moment(), steady_s=spoken.start.steady_s)
+            self._keep(self._home.hear(spoken.utterance, start))
+
+    def _keep(self, messages: list[Message]) -> None:
+        self._gave_result |= any(isinstance(message, Result) for message in messages)
+        self._keeper.take(messages)
+
+    def _no_verdict(self) -> Result:
+        """It holds no measure, since the speech may be a stranger's."""
+        now = self._now()
+        blank = self._analyzer.judge(Evidence(duration_s=self._position_s), source=_SOURCE)
+        if self._heard_speech:
+            reason = _SUBJECT_NOT_HEARD if self._home.listening else _NOT_ENROLLED
+            blank = replace(blank, screening=Screening(verdict="inconclusive", reasons=(reason,)))
+        return replace(blank, subject=self._subject, time=now.time, clock_trusted=now.trusted)

@@ -1,0 +1,61 @@
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from phonoscope.audio import files
+from phonoscope.care.home import Moment
+from phonoscope.delivery.store import Store
+from phonoscope.service import keeper as keeper_module
+from phonoscope.service.ear import Ear
+from phonoscope.service.keeper import Keeper
+from support.data import CLEAR
+from support.disk import small_disk
+from support.messages import a_result, an_alert
+
+START = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+def test_speech_is_dated_by_its_capture_and_a_gap_marks_what_it_cut(analyzer):
+    speech = np.concatenate(list(files.read_blocks(CLEAR, rate=16_000)))[: 6 * 16_000]
+    ear, heard = Ear(analyzer.hearing), []
+    for second in range(6):
+        at = second + (100 if second >= 3 else 0)
+        moment = Moment(START + timedelta(seconds=at), at, False)
+        block = speech[second * 16_000 :][:16_000]
+        heard += ear.push(block, moment, lost_s=100 if second == 3 else 0)
+    before, after = heard + ear.finish()
+    assert (before.start, before.lost_s) == (Moment(START, 0, False), 100)
+    assert after.start.time == START + timedelta(seconds=103)
+
+
+@pytest.fixture
+def full(small_disk):
+    with Store(small_disk.path) as store:
+        small_disk.fill()
+        yield store
+
+
+def test_a_full_disk_holds_results_back_but_no_alert(full, small_disk):
+    shown = []
+    keeper, result, alert = Keeper(shown.append), a_result(), an_alert()
+    keeper.take([result, alert])
+    assert [sent.id for sent in keeper.store(full)] == [m.id for m in shown] == [alert.id]
+    assert "is full" in keeper.fault
+    assert keeper.store(full, now=True) == []
+    small_disk.free()
+    keeper.store(full, now=True)
+    assert [message.id for message in shown] == [alert.id, result.id]
+    assert [(m.id, m.sequence) for m in full.messages()] == [(result.id, 1), (alert.id, 2)]
+    assert keeper.fault is None
+
+
+def test_what_is_held_is_bounded_and_counted_and_an_erasure_reaches_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper_module, "MOST_HELD", 3)
+    keeper, alert, last = Keeper(lambda _: None), an_alert(), a_result()
+    keeper.take([alert, a_result(), a_result(), a_result(subject="p"), last])
+    with Store(tmp_path) as store:
+        store.erase("p")
+        keeper.store(store)
+        assert [message.id for message in store.messages()] == [alert.id, last.id]
+        assert store.outbox.dropped() == 2
