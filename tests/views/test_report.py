@@ -9,7 +9,7 @@ from phonoscope.private_file import write_private
 from phonoscope.result import TYPICAL_CAVEAT, Prompt, Reason, Screening, TimedPhone, Voice
 from phonoscope.views.report import MOST_DETAILED, write_report
 from support import made_up
-from support.browser import browser, page  # noqa: F401
+from support.browser import browser, page
 from support.data import SLURRED
 
 
@@ -96,7 +96,7 @@ def test_history_adds_trends_and_the_latest_comparable_visit(report):
     assert "Screening score: 4 results" in html
 
 
-def test_in_a_browser_text_stays_text_and_nothing_is_fetched(tmp_path, page):  # noqa: F811
+def test_in_a_browser_text_stays_text_and_nothing_is_fetched(tmp_path, page):
     text, result = made_up.MARKUP, made_up.result()
     phones = (TimedPhone(phone=text, start_s=3.0, end_s=4.0),)
     result = replace(
@@ -115,7 +115,7 @@ def test_in_a_browser_text_stays_text_and_nothing_is_fetched(tmp_path, page):  #
     assert fetched == [(tmp_path / "report.html").as_uri()]
 
 
-def test_one_result_prints_on_two_a4_pages_and_fits_a_phone(tmp_path, page):  # noqa: F811
+def test_one_result_prints_on_two_a4_pages_and_fits_a_phone(tmp_path, page):
     write_report(tmp_path / "report.html", [made_up.result("atypical")])
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto((tmp_path / "report.html").as_uri())

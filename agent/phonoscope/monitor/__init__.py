@@ -1,0 +1,1 @@
+"""`phonoscope monitor`: the subscriber, and the live page over its store."""

@@ -1,0 +1,145 @@
+"""Who may reach the page: the rules for listening, host names, other sites, and the login."""
+
+import hmac
+import ipaddress
+import os
+import secrets
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, redirect, request, session, url_for
+from werkzeug.wrappers import Response as BaseResponse
+
+from phonoscope.config.monitor import MonitorConfig
+from phonoscope.delivery.client import is_loopback
+from phonoscope.errors import PhonoscopeError
+
+PASSWORD_VARIABLE = "PHONOSCOPE_MONITOR_PASSWORD"
+MOST_FAILURES = 5
+_SHORTEST_PASSWORD = 12
+_FAILURES_COUNT_FOR_S = 60
+_IDLE_LOGIN_S = 3600
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "connect-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # with `no-referrer`, forms would send a null Origin
+    "Cache-Control": "no-store",
+}
+
+
+def _password(config: MonitorConfig) -> str | None:
+    password = os.environ.get(PASSWORD_VARIABLE) or None
+    if config.password_file:
+        try:
+            password = Path(config.password_file).expanduser().read_text("utf-8-sig").strip()
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise PhonoscopeError(f"monitor.password_file cannot be read: {cause}") from None
+    if password is not None and len(password) < _SHORTEST_PASSWORD:
+        raise PhonoscopeError(f"the page's password needs {_SHORTEST_PASSWORD} characters or more")
+    return password
+
+
+class Access:
+    def __init__(self, config: MonitorConfig) -> None:
+        """Refuses settings that would expose health data."""
+        self._config, self._password = config, _password(config)
+        self._names = {"localhost", *(name.strip().lower() for name in config.names)}
+        self.is_exposed = not is_loopback(config.host) or config.tls_proxy or bool(config.names)
+        self._has_tls = bool(config.cert_file) or config.tls_proxy
+        self._logins: dict[str, float] = {}
+        self._failures: list[tuple[float, str | None]] = []
+        self._lock = threading.Lock()
+        lacking = [
+            f"a password (monitor.password_file or ${PASSWORD_VARIABLE})" * (not self._password),
+            "TLS (monitor.cert_file and key_file, or monitor.tls_proxy)" * (not self._has_tls),
+        ]
+        if self.is_exposed and any(lacking):
+            needs = " and ".join(filter(None, lacking))
+            raise PhonoscopeError(f"a page that other machines can reach needs {needs}")
+        if config.key_file and not config.cert_file:
+            raise PhonoscopeError("monitor.key_file needs monitor.cert_file")
+
+    @property
+    def has_login(self) -> bool:
+        return self._password is not None
+
+    def protect(self, app: Flask) -> None:
+        app.secret_key = secrets.token_bytes(32)
+        app.config.update(
+            MAX_CONTENT_LENGTH=16_384,
+            # Cookies ignore the port, and two monitors may share a host.
+            SESSION_COOKIE_NAME=f"phonoscope-{self._config.port}",
+            SESSION_COOKIE_SAMESITE="Strict",
+            SESSION_COOKIE_SECURE=self._has_tls,
+        )
+        for check in (self._check_host, self._check_proxy, self._check_site, self._check_login):
+            app.before_request(check)
+        app.after_request(_harden)
+
+    def _check_host(self) -> None:
+        """Another site can point its own name at this address, but cannot pose as the address."""
+        with suppress(ValueError):
+            name = urlsplit(f"//{request.headers.get('Host', '')}").hostname or ""
+            if name in self._names or ipaddress.ip_address(name):
+                return
+        abort(421, "This page does not answer to that name. List it under monitor.names.")
+
+    def _check_proxy(self) -> None:
+        if not self._config.tls_proxy:
+            if not self.has_login and any(name in request.headers for name in _PROXY_HEADERS):
+                abort(403, "Behind a proxy, this page needs a password and monitor.tls_proxy.")
+        elif request.headers.get("X-Forwarded-Proto") != "https":
+            abort(403, "Use the https address. The proxy must send X-Forwarded-Proto: https.")
+
+    def _check_site(self) -> None:
+        headers = request.headers
+        if request.method in ("GET", "HEAD"):
+            own = headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+            allowed = own or headers.get("Sec-Fetch-Dest") == "document"  # a link that was followed
+        else:
+            scheme = "https" if self._has_tls else "http"
+            allowed = headers.get("Origin") == f"{scheme}://{headers['Host']}"
+        if not allowed:
+            abort(403, "Other sites cannot use this page. A proxy must pass on the Host header.")
+
+    def _check_login(self) -> BaseResponse | None:
+        if not self.has_login or request.endpoint in ("login", "static", "stylesheet"):
+            return None
+        token, now = session.get("login", ""), time.time()
+        with self._lock:
+            if self._logins.get(token, 0) > now:
+                self._logins[token] = now + _IDLE_LOGIN_S
+                return None
+        return redirect(url_for("login"), 303)
+
+    def log_in(self, attempt: str) -> None:
+        now = time.time()
+        with self._lock:
+            self._failures = [one for one in self._failures if one[0] > now]
+            if sum(peer == request.remote_addr for _, peer in self._failures) >= MOST_FAILURES:
+                raise PhonoscopeError("Too many wrong passwords. Wait a minute.")
+            wanted = (self._password or "").encode(errors="surrogateescape")
+            if not hmac.compare_digest(attempt.strip().encode(), wanted):
+                self._failures.append((now + _FAILURES_COUNT_FOR_S, request.remote_addr))
+                raise PhonoscopeError("That is not the password.")
+            self._logins = {token: until for token, until in self._logins.items() if until > now}
+            session["login"] = secrets.token_urlsafe(32)
+            self._logins[session["login"]] = now + _IDLE_LOGIN_S
+
+    def log_out(self) -> None:
+        with self._lock:
+            self._logins.pop(session.pop("login", ""), None)
+
+
+def _harden(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response

@@ -1,0 +1,166 @@
+"""The pages that show things."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import chain, islice
+
+from flask import Response, abort, get_flashed_messages, request
+from jinja2 import Environment
+
+from phonoscope.alert import Alert
+from phonoscope.config.monitor import MonitorConfig
+from phonoscope.delivery.protocol import Request
+from phonoscope.delivery.store import Store
+from phonoscope.errors import PhonoscopeError
+from phonoscope.exam_summary import ExamSummary
+from phonoscope.messages import Message
+from phonoscope.monitor import ward
+from phonoscope.monitor.fleet import Fleet
+from phonoscope.result import Result
+from phonoscope.views.report import build_report, can_overlay
+from phonoscope.views.trends import gather_trends
+
+PERIODS = {7: "Week", 30: "Month", 365: "Year", 3650: "Ten years"}
+_MOST_ROWS = 200
+_PAGE = 25
+_MOST_HISTORY = 2000
+_MOST_VISITS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Pages:
+    store: Store
+    fleet: Fleet
+    config: MonitorConfig
+    templates: Environment
+
+    def render(self, name: str, /, **values: object) -> str:
+        template = self.templates.get_template(f"{name}_page.html")
+        # A refresh is thrown away but for its live parts, and would swallow a notice.
+        notices = [] if "X-Refresh" in request.headers else get_flashed_messages(True)
+        return template.render(fleet=self.fleet, now=datetime.now(UTC), notices=notices, **values)
+
+    def find_device(self, name: str) -> ward.Device:
+        statuses = self.fleet.statuses()
+        if name not in ward.device_ids(self.store, statuses, self.config):
+            abort(404, "No device has that id.")
+        return ward.survey(self.store, statuses, self.config, only=name)[0]
+
+    def overview(self) -> str:
+        devices = ward.survey(self.store, self.fleet.statuses(), self.config)
+        wanted = request.args.get("find", "").strip().casefold()
+        found = [one for one in devices if wanted in f"{one.id} {one.subject or ''}".casefold()]
+        alarmed = sum(one.need <= ward.Need.ALERT for one in found)
+        most = len(found) if "all" in request.args else max(_MOST_ROWS, alarmed)
+        needs = Counter(one.need for one in devices)
+        return self.render("ward", devices=found[:most], found=len(found), needs=needs)
+
+    def subjects(self) -> str:
+        wanted = request.args.get("find", "").strip().casefold()
+        names = [name for name in self.store.subjects() if wanted in name.casefold()]
+        found = [one for name in names if (one := ward.latest_verdict(self.store, subject=name))]
+        found.sort(key=lambda one: one.time, reverse=True)
+        statuses = self.fleet.statuses()
+        findings = [ward.finding(one, self.config, statuses) for one in found[:_MOST_ROWS]]
+        return self.render("subjects", findings=findings, found=len(found))
+
+    def _results(
+        self, *, device: str | None = None, subject: str | None = None
+    ) -> dict[str, object]:
+        """The part of a page that lists a device's or a subject's exams and results."""
+        page = min(max(request.args.get("page", 1, type=int), 1), 1000)
+        results, exams = (
+            list(
+                self.store.messages(
+                    type=kind, device=device, subject=subject, limit=limit, newest_first=True
+                )
+            )
+            for kind, limit in (("result", page * _PAGE + 1), ("exam_summary", _MOST_VISITS))
+        )
+        shown = results[(page - 1) * _PAGE : page * _PAGE]
+        return {"results": shown, "exams": exams, "page": page, "more": len(results) > page * _PAGE}
+
+    def device(self) -> str:
+        device = self.find_device(request.args["id"])
+        return self.render("device", device=device, **self._results(device=device.id))
+
+    def subject(self) -> str:
+        subject = request.args["id"]
+        newest = next(self.store.messages(subject=subject, limit=1, newest_first=True), None)
+        if newest is None:
+            abort(404, "Nothing is stored of that subject.")
+        days = request.args.get("days", 30, type=int)
+        since = datetime.now(UTC) - timedelta(days=days if days in PERIODS else 30)
+        statuses = self.fleet.statuses()
+        device = ward.survey(self.store, statuses, self.config, only=newest.device or "")[0]
+        last = ward.latest_verdict(self.store, subject=subject)
+        return self.render(
+            "subject",
+            subject=subject,
+            days=days,
+            device=device,
+            latest=last and ward.finding(last, self.config, statuses),
+            alerts=[alert for alert in ward.open_alerts(self.store) if alert.subject == subject],
+            past_alerts=[
+                alert
+                for alert in self.store.episodes()
+                if alert.subject == subject and alert.state != "open" and alert.time >= since
+            ],
+            trends=gather_trends(self.store.messages(subject=subject, since=since)),
+            **self._results(subject=subject),
+        )
+
+    def _history(self, message: Message) -> list[Message]:
+        """The latest of what came before, and older exams, which everyday speech would bury."""
+        if message.subject is None:
+            return []
+        subject, until = message.subject, message.time
+        recent = self.store.messages(
+            subject=subject, until=until, limit=_MOST_HISTORY, newest_first=True
+        )
+        exams = self.store.messages(
+            type="exam_summary", subject=subject, until=until, limit=_MOST_VISITS, newest_first=True
+        )
+        steps = (
+            self.store.messages(exam=one.exam) for one in exams if isinstance(one, ExamSummary)
+        )
+        return list({old.id: old for old in chain(recent, *steps)}.values())
+
+    def report(self) -> Response | str:
+        message = self.store.get(request.args["id"])
+        if message is None or isinstance(message, Alert):
+            abort(404, "That result is not stored. It may have been erased.")
+        messages: list[Message] = [message]
+        if isinstance(message, ExamSummary):
+            messages += self.store.messages(type="result", device=message.device, exam=message.exam)
+        history = self._history(message)
+        report, visits = build_report(messages, history=history), []
+        if isinstance(message, Result):
+            results = (old for old in history if isinstance(old, Result))
+            visits = _one_a_day([old for old in results if can_overlay(message, old)])
+            if "earlier" in request.args:
+                chosen = next((one for one in visits if one.id == request.args["earlier"]), None)
+                report = replace(report, earlier={message.id: chosen} if chosen else {})
+        if "download" not in request.args:
+            return self.render("report", report=report, message=message, visits=visits)
+        whole = self.templates.get_template("report.html").render(report=report)
+        disposition = f"attachment; filename=phonoscope-{message.time:%Y%m%d-%H%M%S}.html"
+        return Response(whole, headers={"Content-Disposition": disposition})
+
+    def exam(self) -> str:
+        device, exam = self.find_device(request.args["device"]), request.args["id"]
+        summary = next(self.store.messages(type="exam_summary", device=device.id, exam=exam), None)
+        progress = None
+        if summary is None:
+            with suppress(PhonoscopeError):  # the page then says that the device has no prompt
+                progress = self.fleet.ask(device.id, "status", Request()).progress
+        progress = progress if progress and progress.exam == exam else None
+        return self.render("exam", device=device, summary=summary, progress=progress)
+
+
+def _one_a_day(results: list[Result]) -> list[Result]:
+    """The last of each day, newest first."""
+    days = {one.time.astimezone().date(): one for one in sorted(results, key=lambda one: one.time)}
+    return list(islice(reversed(days.values()), _MOST_VISITS))

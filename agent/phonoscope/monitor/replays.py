@@ -1,0 +1,52 @@
+"""Decides which missing messages to ask for, and when."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from phonoscope.delivery.protocol import Request
+from phonoscope.delivery.sequences import Gap
+
+GRACE_S = 3.0
+"""A gap that is still closing needs no replay: alerts overtake a backlog, and health does too."""
+WINDOW = 1000
+MOST_AT_ONCE = 20
+_FIRST_RETRY_S, _LAST_RETRY_S = 15.0, 3600.0
+
+
+@dataclass(slots=True)
+class _Wait:
+    missing: int
+    until: float
+    retry_s: float = _FIRST_RETRY_S
+
+
+class Replays:
+    def __init__(self) -> None:
+        self._waits: dict[tuple[str, str], _Wait] = {}
+
+    def due(
+        self, gaps: Iterable[Gap], online: Collection[str], now: float
+    ) -> list[tuple[str, Request]]:
+        """Newest first, since that is where an open alert is, and a window at a time."""
+        streams: dict[tuple[str, str], list[Gap]] = defaultdict(list)
+        for gap in gaps:
+            if gap.device in online and gap.stream:
+                streams[gap.device, gap.stream].append(gap)
+        self._waits = {key: wait for key, wait in self._waits.items() if key in streams}
+        requests: list[tuple[str, Request]] = []
+        for (device, stream), holes in streams.items():
+            missing = sum(hole.last - hole.first + 1 for hole in holes)
+            wait = self._waits.get((device, stream))
+            if wait is None or missing < wait.missing:
+                self._waits[device, stream] = _Wait(missing, now + GRACE_S)
+            elif now >= wait.until and len(requests) < MOST_AT_ONCE:
+                last = max(hole.last for hole in holes)
+                floor = last - WINDOW + 1
+                first = min(max(hole.first, floor) for hole in holes if hole.last >= floor)
+                requests.append((device, Request(stream=stream, first=first, last=last)))
+                wait.missing, wait.until = missing, now + wait.retry_s
+                wait.retry_s = min(2 * wait.retry_s, _LAST_RETRY_S)
+            elif missing > wait.missing:  # a new gap does not wait behind one that never fills
+                wait.missing, wait.until = missing, min(wait.until, now + GRACE_S)
+        return requests

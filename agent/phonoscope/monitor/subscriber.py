@@ -1,0 +1,208 @@
+"""The fleet behind a broker: stores what arrives, fills gaps, and passes on requests."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from paho.mqtt.client import MQTTMessage
+
+from phonoscope.config import Config
+from phonoscope.delivery import retention, topics
+from phonoscope.delivery.client import Connector
+from phonoscope.delivery.connection import BrokerError
+from phonoscope.delivery.database import StoreError
+from phonoscope.delivery.protocol import Request, Response, Verb
+from phonoscope.delivery.store import Store
+from phonoscope.errors import PhonoscopeError
+from phonoscope.messages import Message
+from phonoscope.monitor import intake
+from phonoscope.monitor.fleet import Status
+from phonoscope.monitor.replays import Replays
+from phonoscope.monitor.session import STORED, Session
+
+log = logging.getLogger(__name__)
+
+ANSWER_S = 10
+_EXPIRY = timedelta(seconds=60)
+_RETRY_S = (0.5, 10.0)
+_SWEEP_S = 1.0
+_RETENTION_S = 3600
+_BEHIND = 200  # a batch this large means that the broker holds more
+
+
+@dataclass(frozen=True, slots=True)
+class _Question:
+    device: str
+    verb: Verb
+    request: Request
+    answers: queue.SimpleQueue[Response] = field(default_factory=queue.SimpleQueue)
+
+
+class Subscriber:
+    """One thread has the connection and does all the writing."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._config = store, config
+        self._connector = Connector(config.mqtt, default_username="monitor")
+        self._devices = {topics.check_device_id(device) for device in config.monitor.devices}
+        self.source = str(self._connector.address)
+        self.skipped: Counter[str] = Counter()
+        self._broker_fault: str | None = f"not yet connected to the broker {self.source}"
+        self._store_fault: str | None = None
+        self._statuses: dict[str, Status] = {}
+        self._replays = Replays()
+        self._unsent: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._questions: dict[str | int | None, _Question] = {}
+        self._sweep_at = self._retention_at = 0.0
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
+
+    def __enter__(self) -> "Subscriber":
+        database = self._store.database
+        name = database.fact("monitor") or f"phonoscope-monitor-{secrets.token_hex(6)}"
+        database.set_fact("monitor", name)
+        self._client_id = f"{name}-{database.inode}"  # a copied store must not take its session
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._thread.join(ANSWER_S)
+
+    @property
+    def fault(self) -> str | None:
+        return self._store_fault or self._broker_fault
+
+    def statuses(self) -> dict[str, Status]:
+        return dict(self._statuses)
+
+    def ask(self, device: str, verb: Verb, request: Request) -> Response:
+        if self._broker_fault:
+            raise PhonoscopeError(self._broker_fault)
+        if self._statuses.get(device, Status()).online is False:
+            raise PhonoscopeError(f"{device} is offline")
+        transaction = secrets.token_hex(8)
+        expires = None if verb == "status" else datetime.now(UTC) + _EXPIRY
+        request = msgspec.structs.replace(request, transaction=transaction, expires=expires)
+        question = self._questions[transaction] = _Question(device, verb, request)
+        self._unsent.put(transaction)
+        try:
+            return question.answers.get(timeout=ANSWER_S)
+        except queue.Empty:
+            raise PhonoscopeError(f"{device} did not answer within {ANSWER_S} s") from None
+        finally:
+            del self._questions[transaction]
+
+    def _run(self) -> None:
+        delay_s = _RETRY_S[0]
+        while not self._closing.is_set():
+            began, before = time.monotonic(), self.fault
+            session = Session(self._connector, self._client_id)
+            try:
+                self._serve(session)
+            except BrokerError as error:
+                self._broker_fault = str(error)
+            except StoreError as error:  # nothing was acknowledged, so the broker sends it again
+                self._broker_fault = self._store_fault = str(error)
+            except Exception as error:  # such as paho's, on a peer that does not speak MQTT
+                self._broker_fault = f"the link to {self.source} failed: {error!r}"
+            finally:
+                self._statuses = {}
+                session.close()
+            lasted = time.monotonic() - began > _RETRY_S[1]
+            if self.fault and (lasted or self.fault != before):
+                log.warning("%s", self.fault)
+            delay_s = _RETRY_S[0] if lasted else min(2 * delay_s, _RETRY_S[1])
+            self._closing.wait(delay_s)
+
+    def _serve(self, session: Session) -> None:
+        wanted = self._devices or {"+"}
+        earlier = set((self._store.database.fact("monitor_devices") or "").split())
+        session.open(wanted, dropped=earlier - wanted)
+        self._store.database.set_fact("monitor_devices", " ".join(sorted(wanted)))
+        self._broker_fault = None
+        log.info("connected to the broker %s", self.source)
+        while not self._closing.is_set():
+            if arrived := session.take():
+                with self._store.transaction():
+                    self._store.receive(list(filter(None, map(self._read, arrived))))
+                session.acknowledge(arrived)
+                self._store_fault = None
+            while not self._unsent.empty():
+                if question := self._questions.get(self._unsent.get()):
+                    _send(session, question.device, question.verb, question.request)
+            if len(arrived) >= _BEHIND:
+                self._sweep_at = time.monotonic() + _SWEEP_S
+            self._sweep(session, time.monotonic())
+
+    def _sweep(self, session: Session, now: float) -> None:
+        if now >= self._retention_at:
+            self._retention_at = now + _RETENTION_S
+            retention.enforce(self._store, self._config.store, has_broker=True)
+        if now >= self._sweep_at:
+            self._sweep_at = now + _SWEEP_S
+            online = {device for device, status in self._statuses.items() if status.online}
+            for device, request in self._replays.due(self._store.ledger.gaps(), online, now):
+                _send(session, device, "replay", request)
+
+    def _read(self, arrived: MQTTMessage) -> Message | None:
+        """Returns what is to be stored, and acts on the rest."""
+        try:
+            device, kind = topics.split(arrived.topic) or ("", "")
+            if not device:
+                raise intake.SkippedError("malformed")
+            if self._devices and device not in self._devices:
+                return None  # queued before the list was changed
+            if kind in STORED:
+                return intake.read_message(device, kind, arrived.payload)
+            if kind.startswith(topics.RESPONSE):
+                self._take_response(device, intake.read_response(device, arrived.payload))
+            elif not arrived.payload:  # a retained topic was cleared
+                self._statuses.pop(device, None)
+            elif kind == topics.HEALTH:
+                self._take_health(device, arrived)
+            else:
+                self._take_availability(device, arrived.payload)
+        except intake.SkippedError as cause:
+            self.skipped[str(cause)] += 1
+            if (count := self.skipped[str(cause)]).bit_count() == 1:  # ever more rarely
+                log.warning(
+                    "skipped a message on %.200r: %s (%d so far)", arrived.topic, cause, count
+                )
+        return None
+
+    def _take_availability(self, device: str, payload: bytes) -> None:
+        if payload not in (topics.ONLINE.encode(), topics.OFFLINE.encode()):
+            raise intake.SkippedError("malformed")
+        online = payload == topics.ONLINE.encode()
+        self._statuses[device] = replace(self._statuses.get(device, Status()), online=online)
+
+    def _take_health(self, device: str, arrived: MQTTMessage) -> None:
+        health, now = intake.read_health(device, arrived.payload), datetime.now(UTC)
+        if arrived.retain:
+            online = self._statuses.get(device, Status()).online
+            self._statuses[device] = Status(online, health, min(health.time, now))
+        else:
+            self._statuses[device] = Status(True, health, now)
+        if health.stream:
+            self._store.ledger.expect(device, health.stream, health.sequence)
+
+    def _take_response(self, device: str, response: Response) -> None:
+        if replayed := response.replayed:
+            for first, last in replayed.gone:
+                self._store.ledger.settle(device, replayed.stream, first, last)
+        question = self._questions.get(response.transaction)
+        if question and question.device == device:
+            if response.health:  # so that the next page shows a mute at once
+                self._statuses[device] = Status(True, response.health, datetime.now(UTC))
+            question.answers.put(response)
+
+
+def _send(session: Session, device: str, verb: Verb, request: Request) -> None:
+    session.publish(topics.topic(device, topics.REQUEST, verb), msgspec.json.encode(request))

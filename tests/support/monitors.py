@@ -1,0 +1,91 @@
+"""A monitor in this process, and a device that a test speaks for."""
+
+import html
+import http.client
+import re
+import ssl
+import threading
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+import pytest
+
+from phonoscope.config import Config
+from phonoscope.config.delivery import MqttConfig, StoreConfig
+from phonoscope.config.monitor import MonitorConfig
+from phonoscope.delivery.protocol import Health
+from phonoscope.delivery.store import Store, type_of
+from phonoscope.monitor.server import open_monitor
+from support.broker import wait_for
+
+
+def ago(**length):
+    return datetime.now(UTC) - timedelta(**length)
+
+
+def health(device="bed-4", **changes):
+    usual = {"interval_s": 60, "version": "0.1.0", "bundle": "b", "norms": "n", "enrolled": True}
+    return Health(device=device, **usual | changes)
+
+
+def send(client, *messages):
+    """`client` is a Subscriber of support.broker."""
+    for message in messages:
+        topic = f"phonoscope/{message.device}/{type_of(message)}"
+        client.publish(topic, msgspec.json.encode(message), retain=isinstance(message, Health))
+
+
+class Monitor(ExitStack):
+    def __init__(self, state_dir, mqtt=None, **settings):
+        super().__init__()
+        config = Config(
+            store=StoreConfig(state_dir=str(state_dir)),
+            mqtt=mqtt or MqttConfig(),
+            monitor=MonitorConfig(**{"port": 0} | settings),
+        )
+        server = self.enter_context(open_monitor(config))
+        threading.Thread(target=server.serve, daemon=True).start()
+        self.url, self.port = server.url, urlsplit(server.url).port
+        self.store = self.enter_context(Store(state_dir))
+        self.authority = None
+
+    def fetch(self, path="/", form=None, **headers):
+        """A POST if there is a `form`, from the page's own origin unless another is given."""
+        if self.authority:
+            context = ssl.create_default_context(cadata=self.authority.cert_pem.bytes().decode())
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context)
+        else:
+            connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        if form is not None:
+            kind = "application/x-www-form-urlencoded"
+            headers = {"Origin": self.url.rstrip("/"), "Content_Type": kind} | headers
+        sent = {name.replace("_", "-"): value for name, value in headers.items() if value}
+        connection.request("GET" if form is None else "POST", path, form and urlencode(form), sent)
+        response = connection.getresponse()
+        body = response.read().decode()
+        connection.close()
+        return SimpleNamespace(status=response.status, headers=response.headers, body=body)
+
+    def text(self, path="/", **headers):
+        words = re.sub(r"<[^>]*>", " ", self.fetch(path, **headers).body)
+        return " ".join(html.unescape(words).split())
+
+    def wait_for(self, words, path="/"):
+        return wait_for(lambda: words in (text := self.text(path)) and text)
+
+    def connected(self):
+        wait_for(lambda: "Not current" not in self.text())
+        return self
+
+
+@pytest.fixture
+def start_monitor(tmp_path):
+    with ExitStack() as stack:
+
+        def start(mqtt=None, *, folder="monitor", **settings):
+            return stack.enter_context(Monitor(tmp_path / folder, mqtt, **settings))
+
+        yield start
