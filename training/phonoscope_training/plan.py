@@ -1,11 +1,19 @@
-"""What a training run is asked to do."""
+"""What a training run is asked to do. Its bundle keeps a copy."""
 
-from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+PLAN = "plan.json"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
     size: str = "compact"
     bilstm_steps: int = 18000
     cnn_steps: int = 4000
     seed: int = 0
+
+
+def plan_of(bundle: Path) -> Plan:
+    path = bundle / PLAN
+    return msgspec.json.decode(path.read_bytes(), type=Plan) if path.exists() else Plan()

@@ -26,9 +26,10 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     )
     app.callback(help=_HELP)(lambda: None)
     folder = Path(__file__).with_name("commands")
-    names = [module.name for module in pkgutil.iter_modules([str(folder)])]
-    for name in [wanted] if wanted in names else names:
-        app.command(name)(import_module(f"{__name__}.commands.{name}").command)
+    # A module cannot be named after a keyword, so `import_` gives `import`.
+    modules = {each.name.rstrip("_"): each.name for each in pkgutil.iter_modules([str(folder)])}
+    for name in [wanted] if wanted in modules else modules:
+        app.command(name)(import_module(f"{__name__}.commands.{modules[name]}").command)
     return app
 
 

@@ -1,0 +1,53 @@
+# `make run` and `make test` each do all their own set-up.
+PYTHON ?= python3
+SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+APT_INSTALL = $(SUDO) apt-get update -qq && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends
+TEST_PACKAGES := chromium espeak-ng fonts-dejavu-core libasound2-plugins libportaudio2 mosquitto \
+	mosquitto-clients openssl pulseaudio pulseaudio-utils systemd
+DEV := .venv-dev/bin
+DATA ?= ../shared/data
+
+.PHONY: run test bench train evaluate system-packages
+
+run: .venv/installed
+	@.venv/bin/phonoscope demo --report report.html
+
+test: system-packages .venv-dev/installed
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/lint-imports
+	$(DEV)/mypy
+	$(DEV)/pytest -n 2 --dist loadfile
+
+bench: system-packages .venv-dev/installed .venv-peers/installed
+	$(DEV)/python -m benchmarks.speed $(DATA) --peers .venv-peers/bin/python
+
+train: .venv-dev/installed
+	$(DEV)/phonoscope train $(DATA)
+
+evaluate: .venv-dev/installed
+	$(DEV)/phonoscope evaluate $(DATA) --cards firmware_models
+
+system-packages:
+	@for package in $(TEST_PACKAGES); do \
+		dpkg-query -Wf '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || missing=1; \
+	done; [ -z "$$missing" ] || { $(APT_INSTALL) $(TEST_PACKAGES); }
+
+# Debian and Raspberry Pi OS ship venv's pip in a package of its own.
+%/bin/pip:
+	$(PYTHON) -m venv $* || { $(APT_INSTALL) python3-venv && $(PYTHON) -m venv --clear $*; }
+
+.venv/installed: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install -q -e .
+	@touch $@
+
+.venv-dev/installed: pyproject.toml | .venv-dev/bin/pip
+	$(DEV)/pip install -q --no-compile -e '.[train,web,dev]'
+	@touch $@
+
+# Phonet and tf_keras would each pull in the full TensorFlow.
+.venv-peers/installed: benchmarks/peers.txt | .venv-peers/bin/pip
+	.venv-peers/bin/pip install -q -r benchmarks/peers.txt
+	.venv-peers/bin/pip install -q --no-deps phonet tf_keras
+	@touch $@

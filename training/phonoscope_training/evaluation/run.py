@@ -1,0 +1,40 @@
+"""Measures a bundle, and writes the figures into its model cards."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from phonoscope.analyzer import Analyzer
+from phonoscope_training.corpora.roles import assign_roles, find_manifests
+from phonoscope_training.evaluation.figures import Figure
+from phonoscope_training.evaluation.frames import frame_figures
+from phonoscope_training.evaluation.patients import cnn_figures, undeclared_figures
+from phonoscope_training.evaluation.tables import write_card
+from phonoscope_training.evaluation.testbed import Testbed
+from phonoscope_training.evaluation.verdicts import verdict_figures
+from phonoscope_training.plan import Plan
+from phonoscope_training.screening.recipe import Recipe
+from phonoscope_training.workspace import Workspace
+
+Part = Literal["bilstm", "cnn", "verdict"]
+
+
+def _measure(part: Part, analyzer: Analyzer, bed: Testbed, recipe: Recipe) -> Iterator[Figure]:
+    if part == "bilstm":
+        yield from frame_figures(analyzer.hearing, bed)
+    elif part == "verdict":
+        yield from verdict_figures(analyzer, bed)
+    if recipe.roles.clinical and part != "bilstm":
+        yield from cnn_figures(recipe) if part == "cnn" else undeclared_figures(analyzer, recipe)
+
+
+def evaluate(
+    part: Part, analyzer: Analyzer, data: Path, work: Workspace, plan: Plan, cards: Path | None
+) -> list[Figure]:
+    """Figures whose corpus is not in `data` are left out."""
+    roles = assign_roles(find_manifests([data]))
+    measured = _measure(part, analyzer, Testbed(data, roles, work), Recipe(roles, plan, work))
+    figures = [each for each in measured if "all" in each.groups]
+    if cards and figures:
+        write_card(cards / f"{part}.md", analyzer.bundle.id, figures)
+    return figures
