@@ -1,11 +1,19 @@
-"""Manifests: CSV files with one recording a row."""
+"""Manifests: CSV files with one recording a row, as a spreadsheet saves them."""
 
 import csv
-from collections.abc import Mapping
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice, zip_longest
+from pathlib import Path, PureWindowsPath
 
 from phonoscope.errors import PhonoscopeError
+
+LARGEST_MB = 200
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_ROWS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,7 +21,7 @@ class Row:
     path: Path
     line: int
     cells: Mapping[str, str]
-    """Every column, by its lower-case name."""
+    """Every column, by its lower-case name, with `_` for spaces. Cells stay text."""
 
     def get(self, column: str) -> str | None:
         return self.cells.get(column) or None
@@ -21,8 +29,90 @@ class Row:
 
 def read_manifest(manifest: Path) -> list[Row]:
     """The rows, with each path resolved against the manifest's folder."""
-    with manifest.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file)
-        if "path" not in (reader.fieldnames or ()):
-            raise PhonoscopeError(f"{manifest}: no column is named 'path'")
-        return [Row(manifest.parent / row["path"], reader.line_num, row) for row in reader]
+    text = _read_text(manifest)
+    separator, header_line, columns = _find_header(manifest, text)
+    rows = []
+    for line, cells in _records(manifest, text, separator, after=header_line):
+        if not any(cells) or (cells[0].startswith("# ") and not any(cells[1:])):
+            continue
+        where = f"{manifest}, line {line}"
+        if any(cells[len(columns) :]):
+            raise PhonoscopeError(
+                f"{where}: more cells than the header has; put a text that holds {separator!r} "
+                'in "double quotes"'
+            )
+        named = {name: cell for name, cell in zip_longest(columns, cells, fillvalue="") if name}
+        if not named["path"]:
+            raise PhonoscopeError(f"{where}: the path is empty; fill it in, or delete the row")
+        if _column(named["path"]) == "path":  # the header again, where manifests were joined
+            if list(map(_column, cells)) != columns:
+                raise PhonoscopeError(f"{where}: a second header with other columns; keep one")
+            continue
+        rows.append(Row(_resolve(manifest.parent, named["path"]), line, named))
+    if not rows:
+        raise PhonoscopeError(f"{manifest}: no recording is listed under the header")
+    return rows
+
+
+def _read_text(manifest: Path) -> str:
+    try:
+        if manifest.stat().st_size > LARGEST_MB * 1e6:
+            raise PhonoscopeError(f"{manifest}: larger than {LARGEST_MB} MB; split it")
+        text = manifest.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise PhonoscopeError(f"{manifest}: {error.strerror}") from error
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise PhonoscopeError(f"{manifest}: not UTF-8 text; save it as 'CSV UTF-8'")
+    return text
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip(" \ufeff").lower())
+
+
+def _find_header(manifest: Path, text: str) -> tuple[str, int, list[str]]:
+    """The first line with a cell named `path`, whichever separator makes it so."""
+    for line, typed in enumerate(islice(io.StringIO(text), _MOST_TITLE_ROWS), start=1):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([typed[:10_000]], delimiter=separator, skipinitialspace=True))
+            columns = [_column(cell.strip()) for cell in cells]
+            if "path" not in columns:
+                continue
+            if twice := [name for name in columns if name and columns.count(name) > 1]:
+                raise PhonoscopeError(
+                    f"{manifest}, line {line}: two columns are named {twice[0]!r}; rename one"
+                )
+            # With one column, a comma can only be part of a file's name.
+            return separator if len(columns) > 1 else "\t", line, columns
+    raise PhonoscopeError(
+        f"{manifest}: no column is named 'path'; add a header row that names the column of files"
+    )
+
+
+def _records(
+    manifest: Path, text: str, separator: str, *, after: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each with the line that it starts on."""
+    # Spaces after a closing quote are harmless, but strict reading would refuse them.
+    body = "".join(text.split("\n", after)[after:])
+    body = re.sub(f'(?<![^{separator}\\n]) *+("(?:[^"]++|"")*+") *', r"\1", body)
+    reader = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
+    line = after + 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = after + reader.line_num + 1
+    except csv.Error as error:  # a lenient reader would swallow the rows after an open quote
+        raise PhonoscopeError(
+            f'{manifest}, line {line}: a quote is not closed, or has text after it; write "" for '
+            "a quote within a quoted cell"
+        ) from error
+
+
+def _resolve(folder: Path, typed: str) -> Path:
+    typed = typed.strip('"')  # as Windows' "Copy as path" gives it
+    if "\\" in typed and not os.path.lexists(folder / typed):
+        typed = PureWindowsPath(typed).as_posix()
+    return folder / typed

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from phonoscope.errors import PhonoscopeError
 
 Kind = Literal["input", "output"]
-_NOUNS = {"input": "microphone", "output": "speaker"}
+NOUNS: dict[Kind, str] = {"input": "microphone", "output": "speaker"}
 
 
 class Device(NamedTuple):
@@ -54,7 +54,7 @@ def list_devices(kind: Kind) -> list[Device]:
 
 def choose_device(devices: list[Device], wanted: str | None, kind: Kind) -> Device:
     """Never another than the one named, since a baseline holds for one microphone only."""
-    noun = _NOUNS[kind]
+    noun = NOUNS[kind]
     if not devices:
         raise PhonoscopeError(
             f"no {noun} was found; plug one in, and check that no other program holds it and "

@@ -55,7 +55,7 @@ class Status:
 
 
 class Microphone:
-    """Use it from one thread; `status` may be read from any. It can be opened again after `close`."""
+    """For one thread, though any may read `status`. It can be opened again after `close`."""
 
     def __init__(self, config: AudioConfig, *, rate: int = 16_000) -> None:
         self._config, self.rate = config, rate
@@ -73,7 +73,7 @@ class Microphone:
         self.close()
 
     def open(self) -> None:
-        """Returns on the first sound or fault. Only a missing PortAudio raises: the rest may mend."""
+        """Returns on the first sound or fault. Only a missing PortAudio is raised."""
         if self._recording:
             return
         self._expected_s = None

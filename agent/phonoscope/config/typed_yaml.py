@@ -180,7 +180,7 @@ class _Reader:
     def _unknown(self, typed: str, prefix: str, siblings: list[str]) -> str:
         if "\xa0" in typed:
             return "this line has non-breaking spaces; type them again as ordinary spaces"
-        name = re.split(r"[^\w. -]", typed)[0][:40]  # `password:secret` must not be shown whole
+        name = re.split(r"[^\w.-]", typed)[0][:40]  # `password:secret` must not be shown whole
         last = name.lower().rpartition(".")[2]
         elsewhere = [key for key in _all_keys(self._shape) if key.rpartition(".")[2] == last]
         if last in siblings:

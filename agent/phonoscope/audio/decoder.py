@@ -1,0 +1,105 @@
+"""FFmpeg's decoders, for what libsndfile does not read, or does not read whole."""
+
+from collections.abc import Iterator
+from itertools import chain, groupby
+from typing import BinaryIO
+
+import av
+import numpy as np
+
+from phonoscope.arrays import Floats
+from phonoscope.audio.completeness import check_length, truncated
+from phonoscope.audio.mono import mono_blocks
+from phonoscope.errors import PhonoscopeError
+
+# Only containers that hold their own audio, so that no playlist can make it open anything else.
+_OPTIONS = {
+    "format_whitelist": "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv",
+    "protocol_whitelist": "none",
+}
+_PADDING_S = 0.25  # what encoders add, and containers count
+
+
+class _Nameless:
+    """Hides the file's name, so that its content alone decides how it is read."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.tell, self._file = file.read, file.tell, file
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except OSError:  # a damaged header points outside the file
+            return -1
+
+
+def decode(file: BinaryIO, head: bytes, *, rate: int, block_s: float) -> Iterator[Floats]:
+    """Mono blocks from the file's first audio track. `head` is its first bytes."""
+    file.seek(0)
+    try:
+        container = av.open(_Nameless(file), "r", options=_OPTIONS, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        if head[4:8] == b"ftyp" or head.startswith((b"RIFF", b"caff", b"fLaC", b"FORM", b"ID3")):
+            raise truncated("or damaged: its header or index is incomplete") from error
+        raise PhonoscopeError(
+            "not audio in a known format; use WAV, FLAC, MP3, M4A, Ogg or NIST SPHERE"
+        ) from error
+    with container:
+        if not container.streams.audio:
+            raise PhonoscopeError("the file has no audio track")
+        stream = container.streams.audio[0]
+        if stream.codec_context is None:
+            raise PhonoscopeError("its audio is in an unknown encoding; export it as WAV or FLAC")
+        stated_s, samples = _stated_s(container, stream, file), 0
+        try:
+            # A stream may change its rate or channels midway, as joined recordings do.
+            for (source_rate, _, _), frames in groupby(container.decode(stream), _shape):
+                blocks = _gather(frames, int(block_s * min(source_rate, 192_000)))
+                for block in mono_blocks(blocks, source_rate, rate=rate):
+                    samples += len(block)
+                    yield block
+        except av.FFmpegError as error:
+            raise truncated(f"or damaged: decoding fails after {samples / rate:.0f} s") from error
+        if samples / rate < stated_s - _PADDING_S:
+            check_length(samples / rate, stated_s)
+
+
+def _stated_s(
+    container: av.container.InputContainer, stream: av.AudioStream, file: BinaryIO
+) -> float:
+    """0 where the length is only FFmpeg's guess from the bit rate."""
+    name = container.format.name
+    if name.startswith("matroska") and len(container.streams) == 1:
+        return (container.duration or 0) / av.time_base
+    is_stated = name.startswith(("mov", "flac", "nistsphere", "wv")) or (
+        name == "mp3" and _has_length_frame(file)
+    )
+    if not (is_stated and stream.duration and stream.time_base):
+        return 0.0
+    return float(stream.duration * stream.time_base)
+
+
+def _has_length_frame(file: BinaryIO) -> bool:
+    """Whether an MP3 starts, after any ID3 tag, with a frame that counts the others."""
+    position = file.tell()
+    file.seek(0)
+    tag = file.read(10)
+    tag_bytes = sum(byte << 7 * (3 - place) for place, byte in enumerate(tag[6:]))
+    file.seek(10 + tag_bytes if tag.startswith(b"ID3") else 0)
+    first = file.read(64)
+    file.seek(position)
+    return any(mark in first for mark in (b"Xing", b"Info", b"VBRI"))
+
+
+def _shape(frame: av.AudioFrame) -> tuple[int, str, str]:
+    return frame.sample_rate, frame.layout.name, frame.format.name
+
+
+def _gather(frames: Iterator[av.AudioFrame], size: int) -> Iterator[Floats]:
+    """Blocks of (samples, channels)."""
+    to_floats = av.AudioResampler(format="flt", frame_size=size)
+    for frame in chain(frames, [None]):
+        if frame:
+            frame.pts = None
+        for block in to_floats.resample(frame):
+            yield np.asarray(block.to_ndarray(), np.float32).reshape(block.samples, -1)
