@@ -3,11 +3,13 @@
 import json
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import jinja2
 import pytest
 from msgspec.structs import replace
 
+from phonoscope.care import exam
 from phonoscope.config.home import HomeConfig
 from phonoscope.delivery.local import ask_agent
 from phonoscope.delivery.publisher import publishing
@@ -69,11 +71,10 @@ def test_a_malformed_request_gets_an_error_and_changes_nothing(monitor):
     assert status["broker"] is None
 
 
-def test_a_mute_set_on_the_device_cannot_be_undone_remotely(config, monitor, tmp_path):
+def test_a_mute_set_on_the_device_cannot_be_undone_remotely(config, monitor):
     assert monitor.request(DEVICE, "mute")["health"]["muted"] == "remote"
     assert monitor.request(DEVICE, "unmute")["health"]["muted"] is None
-    (state_dir,) = tmp_path.glob("a path*")
-    assert ask_agent(state_dir, "mute").health.state == "muted"
+    assert ask_agent(Path(config.store.state_dir), "mute").health.state == "muted"
     assert "muted on the device" in monitor.request(DEVICE, "unmute")["error"]
     assert "muted" in monitor.request(DEVICE, "exam")["error"]
     wait_for(lambda: monitor.payloads("health")[-1]["muted"] == "local")
@@ -103,6 +104,15 @@ def test_an_alert_from_another_command_can_be_acknowledged(config, monitor):
         command.publish(an_alert(urgent=True))
     assert monitor.request(DEVICE, "acknowledge", episode="e1")["ok"]
     assert [alert["state"] for alert in monitor.wait("alert", 2)] == ["open", "acknowledged"]
+
+
+def test_an_exam_that_cannot_begin_is_an_error_and_no_empty_promise(config, monitor, monkeypatch):
+    def fail(*_, **__):
+        raise PhonoscopeError("a model is missing")
+
+    monkeypatch.setattr(exam, "run_exam", fail)
+    assert "a model is missing" in ask_agent(Path(config.store.state_dir), "exam").error
+    wait_for(lambda: monitor.request(DEVICE, "status")["health"]["state"] == "waiting")
 
 
 def test_a_second_agent_is_refused(config, monitor, analyzer):

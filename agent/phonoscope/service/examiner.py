@@ -11,6 +11,7 @@ from phonoscope.audio.microphone import Microphone
 from phonoscope.care import exam
 from phonoscope.config import Config
 from phonoscope.delivery.protocol import Request
+from phonoscope.errors import PhonoscopeError
 from phonoscope.exam_summary import Progress
 from phonoscope.messages import Message
 
@@ -38,11 +39,17 @@ class Examiner:
         self.exam_id = str(uuid.uuid4())
         self.progress: Progress | None = None
         self._progress_at = time.monotonic()
+        self._failure: str | None = None
         self._messages: deque[Message] = deque()
         self._thread = threading.Thread(target=self._run, name="exam", daemon=True)
 
     def start(self) -> None:
+        """Returns at the first prompt, so that whoever asked learns if there will be none."""
         self._thread.start()
+        while self.is_running and not (self.progress or self.is_stuck):
+            self._thread.join(0.02)
+        if self._failure:
+            raise PhonoscopeError(self._failure)
 
     def stop(self) -> None:
         self._controls.press("stop")
@@ -74,6 +81,7 @@ class Examiner:
                 on_progress=self._note,
             )
         except Exception as error:  # its summary says that it was cut short; listening goes on
-            log.error("the exam failed: %r", error)
+            self._failure = f"the exam failed: {error}"
+            log.error("%s", self._failure)
         finally:
             self._microphone.discard()
