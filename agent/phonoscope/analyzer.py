@@ -1,5 +1,6 @@
 """The one pipeline, from audio to a result, that every command and the Python API use."""
 
+import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from os import PathLike
@@ -40,6 +41,11 @@ def choose_task(task: str | None, text: str | None) -> Task:
     raise PhonoscopeError(f"the task {task!r} is not one of {', '.join(tasks)}")
 
 
+def source_name(path: Path) -> str:
+    """A file's name as text that JSON can hold, whatever bytes it has on the disk."""
+    return os.fsencode(path.name).decode(errors="replace")
+
+
 class Analyzer:
     """Holds a bundle's models. Make one and reuse it, from one thread at a time."""
 
@@ -60,7 +66,7 @@ class Analyzer:
         language: str | None = None,
     ) -> Result:
         blocks = files.read_blocks(Path(path), rate=self.rate)
-        source = Path(path).name
+        source = source_name(Path(path))
         return self.analyze_blocks(blocks, task=task, text=text, language=language, source=source)
 
     def analyze_samples(

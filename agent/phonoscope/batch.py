@@ -13,7 +13,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from phonoscope.analysis.evidence import Evidence
-from phonoscope.analyzer import CONNECTED_TASKS, Analyzer, choose_task
+from phonoscope.analyzer import CONNECTED_TASKS, Analyzer, choose_task, source_name
 from phonoscope.audio.files import read_blocks
 from phonoscope.config.analysis import AnalysisConfig
 from phonoscope.errors import PhonoscopeError
@@ -150,7 +150,7 @@ def analyze_pooled(
                 yield outcome
             elif outcome is not None:
                 pool.add(outcome)
-                names.append(job.path.name)
+                names.append(source_name(job.path))
         if failures < len(group):
             source = names[0] if len(names) == 1 else f"{len(names)} recordings"
             language = next((job.language for job in group if job.language), None)

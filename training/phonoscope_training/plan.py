@@ -9,7 +9,7 @@ PLAN = "plan.json"
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
     size: str = "compact"
-    bilstm_steps: int = 18000
+    bilstm_steps: int = 16000
     cnn_steps: int = 4000
     seed: int = 0
 

@@ -38,7 +38,7 @@ def fit_phones(samples: Sequence[Sample]) -> PhoneNorms:
     )
 
 
-def _fit_norm(values: Doubles, seconds: Doubles, conditions: Doubles, weights: Doubles) -> Norm:
+def fit_norm(values: Doubles, seconds: Doubles, conditions: Doubles, weights: Doubles) -> Norm:
     """Maximum likelihood, for a mean and a variance that are both linear in what is known."""
     design = np.column_stack([np.ones(len(values)), conditions])
     sources = np.column_stack([np.ones(len(values)), 1 / seconds, conditions.sum(axis=1)])
@@ -67,6 +67,6 @@ def fit_measures(samples: Sequence[Sample], phones: PhoneNorms) -> dict[str, Nor
     seconds = np.array([sample_seconds(each) for each in evidences])
     conditions = np.array([each.quality.conditions() for each in evidences])
     return {
-        name: _fit_norm(values, seconds, conditions, weights)
+        name: fit_norm(values, seconds, conditions, weights)
         for name, values in zip(MEASURES, residuals.T, strict=True)
     }

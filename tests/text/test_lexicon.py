@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from phonoscope.errors import PhonoscopeError
+from phonoscope.phonology import PHONES
+from phonoscope.text.language import language_code
+from phonoscope.text.lexicon import dictionary, pronounce, pronounce_text
+from phonoscope.text.words import spoken_words
+
+LINES = dictionary()[:].decode().splitlines()
+
+
+def said(word):
+    return [" ".join(PHONES[phone] for phone in each) for each in pronounce(word).pronunciations]
+
+
+def test_the_dictionary_is_in_the_order_that_bisection_needs():
+    words = [line.split()[0].partition("(")[0] for line in LINES]
+    assert words == sorted(words)
+
+
+@given(st.sampled_from([LINES[0], LINES[-1]]) | st.sampled_from(LINES))
+def test_every_entry_is_found(line):
+    word, _, phones = line.partition(" ")
+    assert phones in said(word.partition("(")[0])
+
+
+@given(st.text("abcdefghijklmnopqrstuvwxyz'", min_size=1, max_size=20))
+def test_any_spelling_gets_a_pronunciation(spelling):
+    assert all(pronounce(spelling).pronunciations)
+
+
+def test_a_word_outside_the_dictionary_is_guessed_and_says_so():
+    assert said("phlorbish") == ["F L AO R B IH SH"]
+    assert pronounce("phlorbish").guessed
+    assert not pronounce("the").guessed
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("You CAN\u2019T teach\u2014an old dog!", "you can't teach an old dog"),
+        ("Caf\u00e9 tip-top", "cafe tip top"),
+        (
+            "93 years, 1,204 & 2.5%",
+            "ninety three years one thousand two hundred four and two point five percent",
+        ),
+        ("the 20th, 3rd, in 1984", "the twentieth third in nineteen eighty four"),
+        ("'Lead' [as in the metal]", "lead"),
+    ],
+)
+def test_text_becomes_the_words_that_a_reader_says(text, words):
+    assert spoken_words(text) == words.split()
+
+
+@given(st.text(max_size=60))
+def test_any_text_is_pronounced_or_refused_clearly(text):
+    try:
+        assert pronounce_text(text)
+    except PhonoscopeError as error:
+        assert "no English word" in str(error)
+
+
+def test_a_text_past_the_limit_is_refused():
+    with pytest.raises(PhonoscopeError, match="may have 8000"):
+        pronounce_text("word " * 2000)
+
+
+@pytest.mark.parametrize("written", ["en", "EN", " en-GB", "en_US", "eng", "English (UK)"])
+def test_english_is_recognised_however_it_is_written(written):
+    assert language_code(written) == "en"
