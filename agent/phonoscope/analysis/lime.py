@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from phonoscope.config.analysis import LimeConfig
 GRID = (13, 11)
 CELLS = GRID[0] * GRID[1]
 TOP = 5
+_KERNEL_WIDTH = 0.25
+_RIDGE = 1.0
+_USUAL_EVALUATIONS = {"reduced": 286, "paper": 1430}
 
 Predict = Callable[[Mask], Floats]
 """Masks (masks, 13, 11), true where a cell is shown, to one logit for each."""
@@ -28,10 +32,57 @@ class Attribution:
         return [divmod(int(index), GRID[1]) for index in order]
 
 
+class _Design:
+    """The `lime` package's weighted ridge regression. It does not depend on the input, so it is
+    solved once for the masks, and each explanation is then one product."""
+
+    def __init__(self, masks: Mask) -> None:
+        self.masks = masks
+        distance = 1 - np.sqrt(masks.mean(axis=1))  # the cosine distance from the whole input
+        self._nearness = np.sqrt(np.exp(-((distance / _KERNEL_WIDTH) ** 2)))
+        self._centred = masks - np.average(masks, axis=0, weights=self._nearness)
+        weighted = self._centred.T * self._nearness
+        self._solution = np.linalg.solve(
+            weighted @ self._centred + _RIDGE * np.eye(CELLS), weighted
+        )
+
+    def regress(self, logits: Floats) -> Attribution:
+        centred = logits - np.average(logits, weights=self._nearness)
+        weights = self._solution @ centred
+        unexplained = self._nearness @ (centred - self._centred @ weights) ** 2
+        total = self._nearness @ centred**2
+        fit = float(1 - unexplained / total) if total > 1e-12 else 0.0
+        return Attribution(weights.reshape(GRID), fit, len(logits))
+
+
+def from_masks(masks: Mask, logits: Floats) -> Attribution:
+    """For any masks, (masks, 143), and the logit of each."""
+    return _Design(masks).regress(logits)
+
+
+def _coin_masks(count: int) -> Mask:
+    masks = np.random.default_rng(0).random((count, CELLS)) < 0.5
+    masks[0] = True
+    return masks
+
+
+def _orthogonal_masks() -> Mask:
+    """A Hadamard matrix of order 144, as the square of Paley's of order 12."""
+    residues = {number * number % 11 for number in range(1, 11)}
+    paley = np.ones((12, 12), int)
+    paley[1:, 1:] = [[1 if (a - b) % 11 in residues else -1 for b in range(11)] for a in range(11)]
+    return np.kron(paley, paley)[:CELLS, 1:] > 0
+
+
+@lru_cache(maxsize=4)
+def _design(config: LimeConfig) -> _Design:
+    count = config.evaluations or _USUAL_EVALUATIONS[config.sampling]
+    if config.sampling == "paper":
+        return _Design(_coin_masks(count))
+    half = _orthogonal_masks()
+    return _Design(np.concatenate([half, ~half]))
+
+
 def attribute(predict: Predict, config: LimeConfig) -> Attribution:
-    masks = np.random.default_rng(0).random((config.evaluations or 400, CELLS)) < 0.5
-    logits = predict(masks.reshape(-1, *GRID))
-    x, y = masks - masks.mean(axis=0), logits - logits.mean()
-    weights = np.linalg.solve(x.T @ x + np.eye(CELLS), x.T @ y)
-    fit = 1 - np.sum((y - x @ weights) ** 2) / max(np.sum(y**2), 1e-9)
-    return Attribution(weights.reshape(GRID), float(fit), len(masks))
+    design = _design(config)
+    return design.regress(predict(design.masks.reshape(-1, *GRID)))

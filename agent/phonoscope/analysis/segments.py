@@ -8,11 +8,13 @@ import numpy as np
 from phonoscope.arrays import Floats
 from phonoscope.features.mfcc import Frames, MfccSettings, MfccStream, band_edges
 
-# Lengths are in ticks of 0.1 s.
+LONGEST_PAUSE_S = 1.5  # halting speech pauses for a second and more within a sentence
+
+# The other lengths are in ticks of 0.1 s.
 _TICK_FRAMES = 10
 _FLOOR_TICKS = 50
 _LEAD_TICKS = 4
-_LONGEST_PAUSE_TICKS = 15  # halting speech pauses for a second and more within a sentence
+_LONGEST_PAUSE_TICKS = round(10 * LONGEST_PAUSE_S)
 _LONGEST_TICKS = 200
 _CUT_WITHIN_TICKS = 50
 _LEAST_ACTIVE_TICKS = 2

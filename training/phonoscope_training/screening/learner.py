@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 from msgspec.structs import replace
 
+from phonoscope.analysis.lime import GRID
 from phonoscope.arrays import Doubles, Floats
 from phonoscope.inference.bundle import CNN, CnnSpec
 from phonoscope.inference.cnn import Cnn, standardise
@@ -55,9 +56,13 @@ def fit(
     rng: np.random.Generator,
     peak_rate: float = 2e-3,
     batch: int = 96,
+    masked_share: float = 0.25,
     description: str = "CNN",
 ) -> Fitted:
-    """Each batch is drawn equally from `sources`. A spec in place of a model starts afresh."""
+    """Each batch is drawn equally from `sources`. A spec in place of a model starts afresh.
+
+    `masked_share` of the examples lose half their cells, so that LIME's masks are nothing strange.
+    """
     keras.utils.set_random_seed(int(rng.integers(2**31)))
     model, spec = build(), start.spec if isinstance(start, Fitted) else start
     if isinstance(start, Fitted):
@@ -83,7 +88,12 @@ def fit(
         chosen = [(source, rows[index]) for source, rows in zip(sources, draws, strict=True)]
         cepstra = np.concatenate([source.cepstra[rows] for source, rows in chosen])
         patient = np.concatenate([source.patient[rows] for source, rows in chosen])
-        descend(standardise(cepstra, spec)[..., None], patient.astype(np.int32))
+        hidden = rng.random((len(patient), *GRID)) < 0.5
+        hidden &= rng.random((len(patient), 1, 1)) < masked_share
+        inputs = standardise(cepstra, spec) * np.repeat(
+            ~hidden, cepstra.shape[2] // GRID[1], axis=2
+        )
+        descend(inputs[..., None], patient.astype(np.int32))
     return Fitted(spec, model.get_weights())
 
 
