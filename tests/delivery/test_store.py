@@ -49,7 +49,9 @@ def test_a_copied_state_directory_starts_another_stream(tmp_path):
     with Store(tmp_path / "a") as store:
         old = store.add(a_result())
     shutil.copytree(tmp_path / "a", tmp_path / "b")
-    with Store(tmp_path / "b") as copy:
+    shutil.rmtree(tmp_path / "a")
+    shutil.copytree(tmp_path / "b", tmp_path / "a")  # which may well get the old inodes again
+    with Store(tmp_path / "a") as copy:
         new = copy.add(a_result(time=NOW - timedelta(days=9)))
         assert copy.latest("result") == [new]
     assert (new.sequence, new.stream == old.stream) == (1, False)
@@ -75,8 +77,8 @@ def test_every_commit_is_synced(store):
 def test_state_files_are_private(store):
     store.add(a_result())
     paths = [store.state_dir, *store.state_dir.iterdir()]
-    assert len(paths) == 4
-    assert [stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths] == [0] * 4
+    assert len(paths) == 5
+    assert [stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths] == [0] * 5
 
 
 def test_a_failed_transaction_uses_up_no_number(store):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from phonoscope.delivery.database import FILE_NAME, Database, StoreDamagedError, StoreError
 from phonoscope.delivery.recovery import folder_aside, open_checked
+from phonoscope.delivery.sequences import Numbering
 from phonoscope.delivery.state import create_private, hold, sync_folder
 from phonoscope.delivery.store import Store
 from phonoscope.errors import PhonoscopeError
@@ -24,6 +25,7 @@ def _write_copy(store: Store, target: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".phonoscope-", dir=target.parent) as folder:
         with closing(Database(Path(folder, FILE_NAME))) as draft:
             store.database.copy_to(draft)
+            Numbering(draft).end_streams()
             draft.rows("PRAGMA journal_mode = DELETE")  # one file, with nothing beside it
         draft.path.replace(target)
     sync_folder(target.parent)

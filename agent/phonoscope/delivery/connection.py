@@ -47,7 +47,7 @@ class Connection:
         self.refused_subscriptions = False
         self._answers: list[Answer] = []
         self._answered_at = 0.0
-        self._accepted = False
+        self.accepted = False
         self._cause: OSError | ReasonCode | None = None
         self._socket_error = ""
         self._client = client = connector.client(client_id)
@@ -65,7 +65,7 @@ class Connection:
             self._client.reconnect()
         except OSError as error:
             raise BrokerError(self._connector.explain(error)) from error
-        while not self._accepted:  # paho gives up after the keep-alive time
+        while not self.accepted:  # paho gives up after the keep-alive time
             self.poll(0.1)
 
     def subscribe(self, filters: Sequence[str]) -> None:
@@ -84,7 +84,7 @@ class Connection:
         if answers:  # a failure shows again at the next call
             return answers
         address = self._connector.address
-        if failed and self._accepted:
+        if failed and self.accepted:
             why = "it does not answer" if isinstance(self._cause, TimeoutError) else self._cause
             raise BrokerError(f"lost the broker {address}" + (f": {why}" if why else ""))
         if failed:
@@ -104,7 +104,7 @@ class Connection:
     def _on_connect(
         self, _client: Client, _data: Any, _flags: Any, code: ReasonCode, _: Any
     ) -> None:
-        self._accepted = not code.is_failure
+        self.accepted = not code.is_failure
         self._cause = code if code.is_failure else None
 
     def _on_disconnect(

@@ -39,7 +39,7 @@ CREATE TABLE IF NOT EXISTS outbox (
     topic TEXT NOT NULL, routine INTEGER NOT NULL, queued REAL NOT NULL);
 CREATE INDEX IF NOT EXISTS by_turn ON outbox (routine, position);
 CREATE TABLE IF NOT EXISTS own_streams (
-    device TEXT, stream TEXT, head INTEGER NOT NULL, inode TEXT, PRIMARY KEY (device, stream));
+    device TEXT, stream TEXT, head INTEGER NOT NULL, origin TEXT, PRIMARY KEY (device, stream));
 CREATE TABLE IF NOT EXISTS seen (
     device TEXT, stream TEXT, first INTEGER, last INTEGER NOT NULL,
     PRIMARY KEY (device, stream, first)) WITHOUT ROWID;
@@ -74,7 +74,6 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         create_private(path)  # SQLite gives its journals the same owner and mode
-        self.inode = str(path.stat().st_ino)
         with self._guard():
             self._connection = sqlite3.connect(
                 path, timeout=_BUSY_S, isolation_level=None, check_same_thread=False

@@ -15,6 +15,7 @@ from phonoscope.delivery import topics
 from phonoscope.delivery.client import Connector
 from phonoscope.delivery.connection import Answer, BrokerError, Connection, Publication
 from phonoscope.delivery.database import StoreDamagedError, StoreError
+from phonoscope.delivery.outbox import Waiting
 from phonoscope.delivery.store import Store, type_of
 from phonoscope.messages import encode
 
@@ -22,9 +23,10 @@ log = logging.getLogger(__name__)
 
 LATE_AFTER_S = 30
 PATIENCE_S = 4
-_WINDOW = 10  # the fewest unacknowledged messages that common brokers accept
-_POLL_S = 0.05
+_WINDOW = 10  # sent and not yet acknowledged: the most that an alert can find ahead of it
+_POLL_S = 0.1
 _RETRY_S = (0.5, 15.0)
+_STEADY_S = 5
 _REFUSED_RETRY_S = 30
 _MOST_NOTICES = 200
 
@@ -55,6 +57,7 @@ class Link:
         self._notices: deque[Publication] = deque(maxlen=_MOST_NOTICES)
         self._replays: OrderedDict[int, None] = OrderedDict()
         self._acknowledged: set[int] = set()
+        self._exhausted: object = None
         self._recorded_at = 0.0
         self._late_up_to = store.outbox.newest()
         self._progress_at = 0.0
@@ -91,7 +94,7 @@ class Link:
                 break
             self._thread.join(_POLL_S)
         self._abandoned.set()
-        self._thread.join(4 * _POLL_S)
+        self._thread.join(3 * _POLL_S)
 
     def _report(self, outage: str | None) -> None:
         if outage and outage != self._outage:
@@ -99,7 +102,7 @@ class Link:
         self._outage = outage
 
     def _run(self) -> None:
-        presence, delay_s = self._presence, _RETRY_S[0]
+        presence, delay_s, cut_short = self._presence, _RETRY_S[0], 0
         while not self._abandoned.is_set():
             last_try, began = self._closing.is_set(), time.monotonic()
             connection = Connection(
@@ -122,8 +125,11 @@ class Link:
                 connection.close(goodbye=False)
             if last_try:
                 return
-            lasted = time.monotonic() - began > _RETRY_S[1] or self._progress_at > began + 1
-            delay_s = _RETRY_S[0] if lasted else min(2 * delay_s, _RETRY_S[1])
+            steady = connection.accepted and time.monotonic() - began > _STEADY_S
+            delay_s = _RETRY_S[0] if steady else min(2 * delay_s, _RETRY_S[1])
+            cut_short = cut_short + 1 if connection.accepted and not steady else 0
+            if cut_short == 3:
+                log.warning("the broker keeps dropping this device; does another have its id?")
             # The jitter keeps a ward from reconnecting in step.
             self._closing.wait(delay_s * random.uniform(0.5, 1))
 
@@ -168,19 +174,26 @@ class Link:
 
         while self._notices and room() > 0:
             connection.send(self._notices.popleft())
-        now = time.monotonic()
-        on_the_way = {sent.position for sent in connection.unanswered.values() if sent.position}
-        for waiting in self._store.outbox.next(
-            max(room(), 0),
-            but_positions=on_the_way | self._acknowledged,
-            but_topics=[name for name, (until, _) in self._refusals.items() if until > now],
-        ):
+        for waiting in self._next_waiting(connection, room()):
             late = waiting.position <= self._late_up_to
             late |= time.time() - waiting.queued > LATE_AFTER_S
             self._send_stored(connection, waiting.position, late=late, from_outbox=True)
         while self._replays and room() > 0:
             position, _ = self._replays.popitem(last=False)
             self._send_stored(connection, position, late=True, from_outbox=False)
+
+    def _next_waiting(self, connection: Connection, count: int) -> list[Waiting]:
+        now, outbox = time.monotonic(), self._store.outbox
+        refused = [name for name, (until, _) in self._refusals.items() if until > now]
+        situation = (connection, outbox.newest(), refused)
+        if count <= 0 or situation == self._exhausted:  # a refused backlog is not read in a loop
+            return []
+        on_the_way = {sent.position for sent in connection.unanswered.values() if sent.position}
+        found = outbox.next(
+            count, but_positions=on_the_way | self._acknowledged, but_topics=refused
+        )
+        self._exhausted = None if found else situation
+        return found
 
     def _send_stored(
         self, connection: Connection, position: int, *, late: bool, from_outbox: bool

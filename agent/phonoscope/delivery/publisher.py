@@ -4,7 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from phonoscope.delivery.local import ask_agent
 from phonoscope.delivery.recovery import open_checked
 from phonoscope.delivery.state import hold, state_directory
 from phonoscope.delivery.store import M, Store
+from phonoscope.errors import PhonoscopeError
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +53,20 @@ def _open(state_dir: Path) -> Store:
             return open_checked(state_dir)
 
 
+def _agents_broker(state_dir: Path) -> str | None:
+    with suppress(PhonoscopeError):  # an agent that hangs must not keep an exam from its broker
+        if status := ask_agent(state_dir, "status"):
+            return status.broker
+    return None
+
+
 @contextmanager
 def publishing(config: Config) -> Iterator[Publisher]:
     """Bad settings raise at once. A broker that is down is logged, and costs seconds at most."""
     state_dir = state_directory(config.store)
     with _open(state_dir) as store:
         publisher = Publisher(store, store.device_id(config.device_id))
-        status = ask_agent(state_dir, "status")
-        agents_broker = status.broker if status else None
+        agents_broker = _agents_broker(state_dir)
         link = None
         if config.mqtt.broker:
             connector = Connector(config.mqtt, default_username=publisher.device)

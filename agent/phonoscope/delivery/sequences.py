@@ -8,16 +8,21 @@ import secrets
 from dataclasses import dataclass
 
 from phonoscope.delivery.database import Database
+from phonoscope.delivery.state import create_private
 
 
 class Numbering:
     def __init__(self, database: Database) -> None:
         self._database = database
+        # No copy or archive can keep a file's ctime, and a replaced database has another inode.
+        marker = database.path.with_name("origin")
+        create_private(marker)
+        self._origin = f"{marker.stat().st_ctime_ns}:{database.path.stat().st_ino}"
 
     def current(self, device: str) -> tuple[str | None, int]:
         """The stream, and the last number given out. There is none before the first message."""
-        sql = "SELECT stream, head FROM own_streams WHERE device = ? AND inode = ?"
-        rows = self._database.rows(sql, device, self._database.inode)
+        sql = "SELECT stream, head FROM own_streams WHERE device = ? AND origin = ?"
+        rows = self._database.rows(sql, device, self._origin)
         return rows[0] if rows else (None, 0)
 
     def take(self, device: str) -> tuple[str, int]:
@@ -28,12 +33,12 @@ class Numbering:
             self.end_streams(device)
         self._database.rows(
             "INSERT OR REPLACE INTO own_streams VALUES (?, ?, ?, ?)",
-            *(device, stream, head + 1, self._database.inode),
+            *(device, stream, head + 1, self._origin),
         )
         return stream, head + 1
 
     def end_streams(self, device: str | None = None) -> None:
-        sql = "UPDATE own_streams SET inode = NULL WHERE device = coalesce(?, device)"
+        sql = "UPDATE own_streams SET origin = NULL WHERE device = coalesce(?, device)"
         self._database.rows(sql, device)
 
 

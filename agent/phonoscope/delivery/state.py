@@ -37,7 +37,7 @@ def hold(state_dir: Path) -> Iterator[None]:
     path = state_dir / "agent.lock"
     create_private(path)
     try:
-        lock = FileLock(path, timeout=0).acquire()
+        lock = FileLock(path, timeout=0, mode=PRIVATE_FILE).acquire()
     except Timeout:
         raise PhonoscopeError(
             f"an agent is already running on {state_dir}; stop it, or choose another --state-dir"

@@ -1,6 +1,7 @@
 """The audio loop, and all that is seen to between two blocks."""
 
 import logging
+import shutil
 import time
 from importlib.metadata import version
 from threading import Event
@@ -30,6 +31,7 @@ from phonoscope.service.systemd import Watchdog, notify
 log = logging.getLogger(__name__)
 
 _RETENTION_S = 3600
+_LEAST_FREE_BYTES = 1 << 20
 _DAMAGED = Reason(
     code="store_damaged",
     text="a damaged database was set aside in the state directory; check the enrolment, and then "
@@ -65,7 +67,7 @@ class Agent:
         self._version, self._began = version("phonoscope"), time.monotonic()
         self._watchdog = Watchdog()
         self._retention_at = 0.0
-        self._logged: dict[str, str] = {}
+        self._logged: dict[str, str | None] = {}
         self._progress: Progress | None = None
 
     def run(self, stop: Event) -> None:
@@ -120,9 +122,18 @@ class Agent:
     def _state(self) -> Listening:
         return self._live.state if self._live else "file"
 
+    def _disk_fault(self) -> str | None:
+        """Said before the first result is refused, since a quiet room may give none for hours."""
+        if shutil.disk_usage(self._store.state_dir).free >= _LEAST_FREE_BYTES:
+            return None
+        return "the disk of the state directory is full, or nearly; free some space"
+
     def _faults(self) -> list[Reason]:
         faults = self._live.faults if self._live else []
-        texts = {"store": self._keeper.fault, "broker": self._remote and self._remote.link.fault}
+        texts = {
+            "store": self._keeper.fault or self._disk_fault(),
+            "broker": self._remote and self._remote.link.fault,
+        }
         return faults + [Reason(code=code, text=text) for code, text in texts.items() if text]
 
     def health(self) -> Health:
@@ -149,14 +160,16 @@ class Agent:
             faults=(*self._faults(), *[_DAMAGED] * has_damaged_copy(store.state_dir)),
         )
 
-    def _log_change(self, key: str, text: str, level: int = logging.INFO) -> None:
+    def _log_change(self, key: str, text: str | None, level: int = logging.INFO) -> None:
         if self._logged.get(key) != text:
             self._logged[key] = text
-            log.log(level, "%s", text)
+            if text:
+                log.log(level, "%s", text)
 
     def _report(self) -> None:
         state, faults = self._state(), self._faults()
         self._log_change("home", self._home.status)
+        self._log_change("disk", self._disk_fault(), logging.WARNING)
         if state in _STATE_WORDS:
             self._log_change("state", _STATE_WORDS[state])
         elif self._live and (status := self._live.microphone.status).fault:
