@@ -7,7 +7,7 @@ from phonoscope.result import Envelope, Reason, Record, Task, Verdict
 Phase = Literal["prompting", "ready", "waiting", "recording", "analysing", "confirming", "finished"]
 
 
-class StepOutcome(Record, kw_only=True):
+class StepOutcome(Record, frozen=True, kw_only=True):
     step: str
     task: Task
     required: bool
@@ -17,7 +17,7 @@ class StepOutcome(Record, kw_only=True):
     """The id of the take that counted."""
 
 
-class ExamSummary(Envelope, kw_only=True, tag="exam_summary"):
+class ExamSummary(Envelope, frozen=True, kw_only=True, tag="exam_summary"):
     exam: str
     protocol: str
     verdict: Verdict
@@ -29,7 +29,7 @@ class ExamSummary(Envelope, kw_only=True, tag="exam_summary"):
     """What this exam cannot tell, to be shown wherever its verdict is."""
 
 
-class Progress(Record, kw_only=True):
+class Progress(Record, frozen=True, kw_only=True):
     """Where a running exam is, for whoever shows its prompts. It is never stored."""
 
     exam: str

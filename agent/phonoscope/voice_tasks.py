@@ -6,9 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from phonoscope.analysis import usability
-from phonoscope.analysis.quality import clipped_ratio
 from phonoscope.analysis.repetition import find_syllables, measure_repetition
-from phonoscope.analysis.voicing import Sound, describe_sound
+from phonoscope.analysis.voicing import Sound, describe_sound, flat_top_ratio
 from phonoscope.analysis.vowel import find_phonation, is_held, is_machine, measure_vowel
 from phonoscope.arrays import Floats
 from phonoscope.errors import PhonoscopeError
@@ -38,6 +37,11 @@ _BLURRED_SYLLABLES = Reason(
     text="The syllables hardly stand out from the noise or the echo. Move closer to the "
     "microphone, or somewhere quieter.",
 )
+_UNVOICED = Reason(
+    code="no_clear_voice",
+    text="There was speech, but no clear voice to measure. Ask for a normal voice and not a "
+    "whisper, closer to the microphone.",
+)
 _CLIPPED = Reason(
     code="clipped", text="The recording is clipped. Turn the microphone's gain down, and try again."
 )
@@ -62,16 +66,16 @@ def _concluded(result: Result, faults: list[Reason]) -> Result:
 
 
 def _quality(sound: Sound, snr_db: float | None) -> tuple[Quality, list[Reason]]:
-    clipped = clipped_ratio(sound.samples)
+    clipped = flat_top_ratio(sound.samples)
     snr_db = None if snr_db is None else round(snr_db, 1)
     faults = [_CLIPPED] if clipped > _MOST_CLIPPED_RATIO else []
     return Quality(snr_db=snr_db, clipped_ratio=round(clipped, 4)), faults
 
 
-def _vowel(sound: Sound, blank: Result) -> Result:
+def _vowel(sound: Sound, blank: Result) -> Result | None:
     phonation = find_phonation(sound)
     if phonation is None or is_machine(sound, phonation):
-        return _concluded(blank, [usability.NO_SPEECH])
+        return None
     if not is_held(sound, phonation):
         return _concluded(blank, [_NOT_A_VOWEL])
     quality, faults = _quality(sound, phonation.snr_db)
@@ -85,10 +89,10 @@ def _vowel(sound: Sound, blank: Result) -> Result:
     return _concluded(replace(blank, speech_s=speech_s, voice=voice, quality=quality), faults)
 
 
-def _repetition(sound: Sound, blank: Result) -> Result:
+def _repetition(sound: Sound, blank: Result) -> Result | None:
     syllables = find_syllables(sound)
     if syllables is None:
-        return _concluded(blank, [usability.NO_SPEECH])
+        return None
     quality, _ = _quality(sound, syllables.snr_db)  # clipping does not move a syllable's start
     result = replace(blank, speech_s=round(syllables.duration_s, 2), quality=quality)
     if syllables.snr_db < _LEAST_SYLLABLE_SNR_DB:
@@ -103,4 +107,8 @@ def analyze_voice_task(blocks: Iterable[Floats], blank: Result, hearing: Hearing
     samples = whole_take(blocks, rate, blank.source)
     blank = replace(blank, duration_s=round(len(samples) / rate, 2))
     measure = _vowel if blank.task == "vowel" else _repetition
-    return measure(describe_sound(samples, rate), blank)
+    if result := measure(describe_sound(samples, rate), blank):
+        return result
+    # Someone who can only whisper has still responded, which matters in an exam.
+    spoke = any(hearing.utterances([samples]))
+    return _concluded(blank, [_UNVOICED if spoke else usability.NO_SPEECH])

@@ -52,7 +52,7 @@ def _strong(level: Doubles, peaks: Ints) -> Ints:
     """Not breaths, lip noises or the bursts of the stops themselves."""
     usual = np.median(level[peaks][level[peaks] > level[peaks].max() - _WEAKEST_DB])
     noise = np.quantile(level, 0.02)
-    return peaks[level[peaks] > usual - min(_WEAKEST_DB, 0.6 * (usual - noise))]
+    return np.asarray(peaks[level[peaks] > usual - min(_WEAKEST_DB, 0.6 * (usual - noise))])
 
 
 def _onset(level: Doubles, valley: int, peak: int) -> float:
@@ -85,8 +85,10 @@ def find_syllables(sound: Sound) -> Syllables | None:
         nuclei[before : after + 1] |= loud
         onsets.append(_onset(level, before, peak))
         heard.append(np.any(loud & voiced[before : after + 1]))
+    whole = band_db(sound.power, 60, 8000)
+    as_loud = voiced & (whole > np.median(whole[nuclei]) - _ONSET_DB)
     # A rough voice loses its pitch in some syllables, and a ticking clock has none in any.
-    if np.mean(heard) < 0.5 or not is_voice(sound, nuclei & voiced):
+    if np.mean(heard) < 0.5 or not is_voice(sound, as_loud, step_semitones=1.2):
         return None
     first, last = np.flatnonzero(heard)[[0, -1]]
     kept = np.array(onsets[first : last + 1])

@@ -15,7 +15,6 @@ _HIGH_VOICE_HZ = 250.0
 _LEAST_FUNDAMENTAL_SHARE = 0.03
 _MOST_SINGLE_LINE_SHARE = 0.99
 _MOST_TREBLE_DB = -5.0
-_MOST_PITCH_STEP_SEMITONES = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +52,25 @@ def band_db(power: Floats, low_hz: float, high_hz: float) -> Doubles:
     return np.asarray(10 * np.log10(inside.sum(axis=-1, dtype=np.float64) + 1e-14))
 
 
-def is_voice(sound: Sound, voiced: Mask) -> bool:
-    """False if the `voiced` frames are a beep, a whistle, a siren or a rumble."""
+def flat_top_ratio(samples: Floats) -> float:
+    """The share of samples that were clipped, in a sound that may have one peak in every cycle.
+
+    Unclipped, even a pure tone has no more samples in its top margin than in the next three.
+    """
+    piled = 0
+    for side in (samples, -samples):
+        top = side.max()
+        # The wide margin is for clipping that a codec or a resampler has since made ring.
+        above = [np.count_nonzero(side > (1 - drop) * top) for drop in (0.02, 0.08, 0.15, 0.6)]
+        piled += int(max(0, 2 * above[0] - above[1], 2 * above[2] - above[3]))
+    return piled / len(samples)
+
+
+def is_voice(sound: Sound, voiced: Mask, *, step_semitones: float) -> bool:
+    """False if the `voiced` frames are a beep, a whistle, a siren or a rumble.
+
+    `step_semitones` is the most that the task's pitch usually moves from one frame to the next.
+    """
     hz, power = sound.pitch.hz[voiced], sound.power[voiced]
     if len(hz) < 2:
         return False
@@ -67,5 +83,5 @@ def is_voice(sound: Sound, voiced: Mask) -> bool:
         and (np.median(hz) < _HIGH_VOICE_HZ or np.median(fundamental) > _LEAST_FUNDAMENTAL_SHARE)
         and np.median(single_line) < _MOST_SINGLE_LINE_SHARE
         and np.median(band_db(shares, 1700, 4500)) < _MOST_TREBLE_DB
-        and np.median(np.abs(np.diff(12 * np.log2(hz)))) < _MOST_PITCH_STEP_SEMITONES
+        and np.median(np.abs(np.diff(12 * np.log2(hz)))) < step_semitones
     )

@@ -103,7 +103,7 @@ def is_machine(sound: Sound, phonation: Phonation) -> bool:
     voiced = phonation.frames & sound.pitch.voiced
     spread = np.median(np.abs(_semitones_from_median(sound.pitch.hz[voiced])))
     is_hum = spread < _MACHINE_SPREAD_SEMITONES and not _has_upper_harmonics(sound.power[voiced])
-    return bool(is_hum or not is_voice(sound, voiced))
+    return bool(is_hum or not is_voice(sound, voiced, step_semitones=0.6))
 
 
 def is_held(sound: Sound, phonation: Phonation) -> bool:
@@ -117,7 +117,7 @@ def is_held(sound: Sound, phonation: Phonation) -> bool:
     return bool(change < _MOST_SHAPE_CHANGE_DB and spread < _MOST_PITCH_SPREAD_SEMITONES)
 
 
-def phonated_samples(sound: Sound, phonation: Phonation) -> Floats:
+def _phonated_samples(sound: Sound, phonation: Phonation) -> Floats:
     kept = np.repeat(phonation.frames, round(HOP_S * sound.rate))
     return sound.samples[: len(kept)][kept]
 
@@ -135,7 +135,7 @@ def _drowned(measures: str, snr_db: float) -> Reason:
 
 
 def measure_vowel(sound: Sound, phonation: Phonation) -> Voice:
-    samples, rate = phonated_samples(sound, phonation), sound.rate
+    samples, rate = _phonated_samples(sound, phonation), sound.rate
     pitch = PitchTrack(sound.pitch.hz[phonation.frames], sound.pitch.lowest_hz)
     hz = pitch.hz[pitch.voiced]
     hnr = measure_hnr(samples, rate, pitch.lowest_hz)

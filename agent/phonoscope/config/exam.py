@@ -3,7 +3,7 @@
 from phonoscope.config.section import Section
 
 
-class ExamConfig(Section, kw_only=True):
+class ExamConfig(Section, frozen=True, kw_only=True):
     protocol: str = "stroke"
     """A shipped protocol's name, or a YAML file."""
     spoken_prompts: bool = True

@@ -29,7 +29,7 @@ Name = Annotated[
 Sentence = Annotated[str, Meta(min_length=1, max_length=500)]
 
 
-class Step(Section, kw_only=True):
+class Step(Section, frozen=True, kw_only=True):
     id: Name
     task: Task
     instruction: Sentence
@@ -57,7 +57,7 @@ class Step(Section, kw_only=True):
         return sum(int(IS_VOWEL[list(word.pronunciations[0])].sum()) for word in words)
 
 
-class Protocol(Section, kw_only=True):
+class Protocol(Section, frozen=True, kw_only=True):
     version: Annotated[int, Meta(ge=1)] = _VERSION
     name: Name
     limits: tuple[Sentence, ...] = ()

@@ -1,0 +1,203 @@
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from phonoscope.alert import Alert
+from phonoscope.audio.files import read
+from phonoscope.care.exam import Protocol, Step, load_protocol, run_exam
+from phonoscope.care.exam.takes import Take
+from phonoscope.exam_summary import ExamSummary
+from phonoscope.result import TYPICAL_CAVEAT, Result
+from phonoscope.samples import TEXT
+from support.data import CLEAR, SLURRED
+from support.voices import RATE, join, pa_ta_ka, quiet, spoken, vowel
+
+STROKE = load_protocol("stroke")
+PASSAGE = Protocol(
+    name="one", steps=(Step(id="read", task="reading", instruction="Read", text=TEXT),)
+)
+SENTENCE, WORDS = spoken("woman", "sentence"), spoken("woman", "words")
+PA_TA_KA, SILENCE = pa_ta_ka(), quiet(3)
+OTHER_WORDS = read(CLEAR, rate=RATE)[: 4 * RATE]
+
+
+class Script:
+    """What happens at each prompt in turn: samples, a take, a key, or an error."""
+
+    can_retry = True
+
+    def __init__(self, *events, confirmed=True):
+        self.events, self.retries, self._confirmed = list(events), [], confirmed
+
+    def take(self, step, retry, show):
+        self.retries += [retry.code] if retry else []
+        event = self.events.pop(0)
+        if isinstance(event, BaseException):
+            raise event
+        return Take(event, source="microphone") if isinstance(event, np.ndarray) else event
+
+    def confirm(self, show):
+        return self._confirmed
+
+
+@pytest.fixture
+def sit(analyzer):
+    def sit(*events, protocol=STROKE, confirmed=True, **options):
+        sit.script, sit.messages = Script(*events, confirmed=confirmed), []
+        summary = run_exam(protocol, sit.script, analyzer, emit=sit.messages.append, **options)
+        assert not sit.script.events
+        return summary
+
+    return sit
+
+
+def codes(record):
+    return [reason.code for reason in record.reasons]
+
+
+def test_a_clear_speaker_is_typical_though_two_steps_have_no_norms(sit):
+    summary = sit(SENTENCE, WORDS, PA_TA_KA, subject="p017")
+    assert (summary.verdict, summary.urgent) == ("typical", False)
+    assert TYPICAL_CAVEAT in summary.reasons[0].text
+    assert set(STROKE.limits) < set(summary.limits)
+    assert [type(message) for message in sit.messages] == [Result] * 3 + [ExamSummary]
+    assert summary.results == tuple(result.id for result in sit.messages[:3])
+    assert {(message.subject, message.exam) for message in sit.messages} == {("p017", summary.exam)}
+
+
+def test_slurred_speech_is_atypical_even_if_the_exam_stops_there(sit):
+    protocol = replace(PASSAGE, steps=(*PASSAGE.steps, STROKE.steps[2]))
+    summary = sit(read(SLURRED, rate=RATE), "stop", protocol=protocol)
+    assert summary.verdict == "atypical" and "interrupted" in codes(summary)
+
+
+def test_silence_is_urgent_after_one_retry_and_raises_an_alert(sit):
+    summary = sit(SILENCE, SILENCE, SILENCE, SILENCE)
+    assert (summary.verdict, summary.urgent, codes(summary)) == (
+        "inconclusive",
+        True,
+        ["no_response"],
+    )
+    alert = sit.messages[-1]
+    assert isinstance(alert, Alert) and alert.urgent and alert.results == summary.results
+
+
+def test_an_answer_at_the_second_try_counts_and_is_noted(sit):
+    summary = sit(SILENCE, SENTENCE, WORDS, PA_TA_KA)
+    assert sit.script.retries == ["no_response"]
+    assert (summary.verdict, summary.urgent) == ("typical", False)
+    assert "retried" in codes(summary) and summary.steps[0].result == summary.results[1]
+
+
+def test_the_wrong_words_are_urgent_twice_and_not_once(sit):
+    assert not sit(OTHER_WORDS, SENTENCE, WORDS, PA_TA_KA).urgent
+    summary = sit(OTHER_WORDS, OTHER_WORDS, WORDS, PA_TA_KA)
+    assert summary.urgent and codes(summary)[0] == "wrong_words"
+
+
+def test_speech_cut_short_by_the_beep_is_not_the_wrong_words(sit):
+    early = Take(OTHER_WORDS, source="microphone", began_early=True)
+    summary = sit(early, early, WORDS, PA_TA_KA)
+    assert not summary.urgent and "too_early" in codes(summary)
+
+
+def test_an_unusable_required_step_is_never_typical(sit):
+    brief = join(0.3, vowel(0.3), 0.3)
+    summary = sit(SENTENCE, WORDS, brief, brief)
+    assert (summary.verdict, summary.urgent) == ("inconclusive", False)
+    assert [step.usable for step in summary.steps] == [True, True, False]
+
+
+def test_an_optional_step_may_go_unanswered(sit):
+    steps = (STROKE.steps[0], replace(STROKE.steps[2], required=False))
+    summary = sit(SENTENCE, SILENCE, SILENCE, protocol=replace(STROKE, steps=steps))
+    assert (summary.verdict, summary.urgent) == ("typical", False)
+
+
+def test_an_exam_with_no_norms_at_all_has_no_verdict(sit):
+    summary = sit(PA_TA_KA, protocol=replace(STROKE, steps=STROKE.steps[2:]))
+    assert (summary.verdict, codes(summary)) == ("inconclusive", ["no_norms"])
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        Take(np.zeros(RATE, np.float32), source="microphone", fault="it delivers only zeros"),
+        Take(SENTENCE, source="microphone", lost_s=1.0),
+    ],
+)
+def test_a_failed_microphone_is_not_a_silent_patient(sit, take):
+    summary = sit(take, take)
+    assert (summary.verdict, summary.urgent) == ("inconclusive", False)
+    assert codes(summary) == ["microphone_failed", "interrupted"]
+
+
+def test_an_examiner_before_a_silent_patient_is_urgent_and_no_step_is_typical(sit):
+    summary = sit(spoken("man", "sentence"), SILENCE, SILENCE, SILENCE)
+    assert summary.urgent and "voice_in_doubt" in codes(summary)
+    assert {step.verdict for step in summary.steps} == {"inconclusive"} == {summary.verdict}
+
+
+@pytest.mark.parametrize("pause_s", [0, 1.5])
+@pytest.mark.parametrize("patient", ["repeats", "slurs", "manages a few words"])
+def test_an_examiner_and_a_patient_in_one_take_are_inconclusive(sit, patient, pause_s):
+    held_out = pytest.importorskip("phonoscope_training.simulate.held_out")
+    slurred = held_out.slur(SENTENCE, np.random.default_rng(0))
+    replies = {"repeats": SENTENCE, "slurs": slurred, "manages a few words": slurred[: 2 * RATE]}
+    sit(join(spoken("man", "sentence"), pause_s, replies[patient]), "stop")
+    result = sit.messages[0]
+    assert result.screening.verdict == "inconclusive" and result.profile is None
+    assert result.screening.has_reason("two_voices", "extra_speech")
+
+
+def test_two_voices_in_free_speech_are_inconclusive(sit):
+    protocol = Protocol(name="talk", steps=(Step(id="talk", task="free", instruction="Talk"),))
+    sit(join(OTHER_WORDS, 1.0, spoken("man", "words")), "stop", protocol=protocol)
+    assert codes(sit.messages[0].screening) == ["two_voices"]
+
+
+def test_an_examiner_in_one_step_is_given_away_by_the_voice_in_the_next(sit):
+    summary = sit(spoken("man", "sentence"), WORDS, PA_TA_KA)
+    assert summary.verdict != "typical" and "two_voices" in codes(summary)
+
+
+def test_an_operator_who_does_not_vouch_for_the_voice_prevents_typical(sit):
+    summary = sit(SENTENCE, WORDS, PA_TA_KA, confirmed=False)
+    assert (summary.verdict, codes(summary)) == ("inconclusive", ["voice_in_doubt"])
+
+
+def test_a_discarded_take_is_not_stored_and_uses_no_retry(sit):
+    summary = sit("discard", "discard", SENTENCE, WORDS, PA_TA_KA)
+    assert summary.verdict == "typical" and len(summary.results) == 3
+
+
+def test_going_back_takes_the_last_step_again_and_says_so(sit):
+    summary = sit(spoken("man", "sentence"), "back", SENTENCE, WORDS, PA_TA_KA)
+    assert summary.verdict == "typical" and "discarded" in codes(summary)
+    assert summary.steps[0].result == summary.results[1]
+
+
+@pytest.mark.parametrize("rest", [("stop",), ("skip", PA_TA_KA)])
+def test_an_incomplete_exam_is_neither_typical_nor_urgent(sit, rest):
+    summary = sit(SENTENCE, *rest)
+    assert (summary.verdict, summary.urgent, codes(summary)) == (
+        "inconclusive",
+        False,
+        ["interrupted"],
+    )
+
+
+def test_an_error_still_leaves_the_results_so_far_and_a_summary(sit):
+    with pytest.raises(KeyboardInterrupt):
+        sit(SENTENCE, KeyboardInterrupt())
+    result, summary = sit.messages
+    assert summary.results == (result.id,) and codes(summary) == ["interrupted"]
+
+
+def test_nothing_of_one_patient_reaches_the_next(sit):
+    first = sit(SENTENCE, WORDS, PA_TA_KA)
+    alone = sit.messages[0].screening
+    second = sit(spoken("man", "sentence"), SILENCE, "stop")
+    third = sit(SENTENCE, WORDS, PA_TA_KA)
+    assert len({first.subject, second.subject, third.subject}) == 3
+    assert sit.messages[0].screening == alone and third.reasons == first.reasons

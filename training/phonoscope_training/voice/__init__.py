@@ -1,0 +1,1 @@
+"""The figures of docs/voice-measures.md and docs/exams.md."""
