@@ -41,6 +41,7 @@ def test_a_damaged_database_is_set_aside_whole_and_what_is_readable_is_saved(
         assert str(folder) in caplog.text
         assert store.count() == saved
         if saved:
+            assert {message.stream for message in store.messages()} == store.numbering.streams()
             assert store.documents.load("baseline", "p", str) == "voice"
             assert (store.outbox.depth(), store.outbox.dropped()) == (saved - 30, 40 - saved)
         assert store.add(a_result(device="d")).sequence == 1

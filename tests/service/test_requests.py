@@ -10,13 +10,16 @@ import pytest
 from msgspec.structs import replace
 
 from phonoscope.care import exam
+from phonoscope.config.delivery import StoreConfig
 from phonoscope.config.home import HomeConfig
+from phonoscope.delivery import clock
 from phonoscope.delivery.local import ask_agent
 from phonoscope.delivery.publisher import publishing
 from phonoscope.delivery.store import Store
 from phonoscope.errors import PhonoscopeError
 from support.agent import DEVICE, running_agent, settings
-from support.broker import broker, secure_broker, wait_for
+from support.broker import Proxy, secure_broker, wait_for
+from support.disk import small_disk
 from support.messages import a_result, an_alert
 from support.microphones import no_devices
 
@@ -135,6 +138,48 @@ def test_old_requests_never_run_and_each_connection_says_online(config, secure_b
         assert later.wait("availability") == ["online"]
         assert later.request(DEVICE, "status")["health"]["muted"] is None
         assert later.payloads("response/mute") == monitor.payloads("response/mute") == []
+
+
+def test_a_vanished_device_shows_as_offline_until_it_is_back(config, secure_broker, analyzer):
+    monitor = secure_broker.subscriber()
+    with Proxy(secure_broker) as proxy:
+        mqtt = replace(config.mqtt, broker=proxy.url, keepalive_s=1)
+        with running_agent(replace(config, mqtt=mqtt), analyzer):
+            monitor.wait("health")
+            proxy.hung = True
+            wait_for(lambda: monitor.payloads("availability")[-1] == "offline")
+            proxy.hung = False
+            wait_for(lambda: monitor.payloads("availability")[-1] == "online")
+
+
+def test_a_full_disk_shows_at_once_and_an_alert_is_published_even_so(
+    config, secure_broker, analyzer, small_disk
+):
+    monitor = secure_broker.subscriber()
+    config = replace(config, store=StoreConfig(state_dir=str(small_disk.path)))
+    with running_agent(config, analyzer):
+        with publishing(config) as command:
+            command.publish(an_alert())
+        small_disk.fill()
+        assert wait_for(lambda: monitor.wait("health")[-1]["faults"])[0]["code"] == "store"
+        assert monitor.request(DEVICE, "acknowledge")["ok"]
+        assert monitor.request(DEVICE, "mute")["ok"]
+        unstored = monitor.wait("alert", 2)[1]
+        small_disk.free()
+        stored = monitor.wait("alert", 3)[2]
+    assert (unstored["state"], unstored["sequence"]) == ("acknowledged", None)
+    assert (stored["id"], stored["sequence"]) == (unstored["id"], 2)
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_health_and_messages_say_whether_the_clock_is_trusted(
+    config, monitor, monkeypatch, trusted
+):
+    monkeypatch.setattr(clock, "_is_synchronised", lambda: trusted)
+    with publishing(config) as command:
+        command.publish(a_result())
+    assert monitor.wait("result")[0]["clock_trusted"] is trusted
+    wait_for(lambda: monitor.payloads("health")[-1]["clock_trusted"] is trusted)
 
 
 def test_home_assistant_hears_nothing_unless_asked_for(monitor, secure_broker):

@@ -81,10 +81,9 @@ def _carry_over(current: Store, backup: Store) -> None:
         if (current.erased_at(subject) or 0) > (backup.erased_at(subject) or 0):
             backup.erase(subject)
     with backup.transaction():
-        for row in current.database.rows("SELECT * FROM erased"):
-            backup.database.rows("INSERT OR REPLACE INTO erased VALUES (?, ?)", *row)
-        for row in current.database.rows("SELECT * FROM facts"):
-            backup.database.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", *row)
+        for table in ("erased", "facts", "own_streams"):
+            for row in current.database.rows(f"SELECT * FROM {table}"):
+                backup.database.put(table, row)
         for waiting in current.outbox.next(current.outbox.depth()):
             if message := current.at(waiting.position):
                 backup.adopt(message, undelivered=True)

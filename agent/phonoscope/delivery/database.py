@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -145,6 +145,9 @@ class Database:
         with self._guard():
             return self._connection.execute(sql, values).fetchall()
 
+    def put(self, table: str, row: Sequence[object]) -> None:
+        self.rows(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
+
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
         rows = self.rows(sql, *values)
@@ -170,7 +173,7 @@ class Database:
 
     def set_fact(self, name: str, value: str | int) -> None:
         if self.fact(name) != value:
-            self.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
+            self.put("facts", (name, value))
 
     def check(self) -> None:
         """Reads every page."""

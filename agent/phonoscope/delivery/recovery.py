@@ -96,13 +96,13 @@ def _salvage(path: Path, store: Store) -> None:
                 yield from old.execute(sql, values)
 
         old.execute("PRAGMA writable_schema = ON")  # lets a truncated file be read
-        for table in ("facts", "erased", "seen", "documents"):
+        for table in ("facts", "erased", "seen", "own_streams", "documents"):
             for row in rows(f"SELECT * FROM {table}"):
-                with suppress(msgspec.DecodeError, UnicodeDecodeError, TypeError):
+                with suppress(msgspec.DecodeError, UnicodeDecodeError, TypeError, StoreError):
                     if table == "documents":
                         msgspec.json.decode(row[-1])
-                    marks = ", ".join("?" * len(row))
-                    store.database.rows(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", *row)
+                    store.database.put(table, row)
+        store.numbering.end_streams()
         waiting: set[int] | None = None  # if that is not known, all are sent again
         with suppress(sqlite3.Error):
             waiting = {position for (position,) in old.execute("SELECT position FROM outbox")}

@@ -37,6 +37,10 @@ class Numbering:
         )
         return stream, head + 1
 
+    def streams(self) -> set[str]:
+        """All that were ever numbered here, as opposed to received."""
+        return {stream for (stream,) in self._database.rows("SELECT stream FROM own_streams")}
+
     def end_streams(self, device: str | None = None) -> None:
         sql = "UPDATE own_streams SET origin = NULL WHERE device = coalesce(?, device)"
         self._database.rows(sql, device)

@@ -256,8 +256,7 @@ class Store:
             database.rows("DELETE FROM messages WHERE subject = ?", subject)
             database.rows("DELETE FROM documents WHERE subject = ?", subject)
             documents = database.value("SELECT changes()")
-            sql = "INSERT OR REPLACE INTO erased VALUES (?, ?)"
-            database.rows(sql, _digest(subject), time.time())
+            database.put("erased", (_digest(subject), time.time()))
         database.scrub()
         return Erased(messages, undelivered, documents, self.copies())
 

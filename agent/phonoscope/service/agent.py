@@ -9,7 +9,7 @@ from threading import Event
 from msgspec.structs import replace
 
 from phonoscope.analyzer import Analyzer
-from phonoscope.care.home import Home
+from phonoscope.care.home import Home, Moment
 from phonoscope.config import Config
 from phonoscope.delivery import local, mute, retention, topics
 from phonoscope.delivery.client import Connector
@@ -22,7 +22,7 @@ from phonoscope.errors import PhonoscopeError
 from phonoscope.exam_summary import Progress
 from phonoscope.result import Reason
 from phonoscope.service.keeper import Keeper
-from phonoscope.service.live import Live, this_moment
+from phonoscope.service.live import Live
 from phonoscope.service.recording import Recording
 from phonoscope.service.remote import Remote
 from phonoscope.service.requests import Inbox
@@ -206,7 +206,7 @@ class Agent:
             case "replay":
                 return self._replay(request)
             case "acknowledge":
-                self._keeper.take(self._home.acknowledge(request.episode, this_moment()))
+                self._keeper.take(self._home.acknowledge(request.episode, Moment.now()))
             case "exam" if live:
                 return Response(exam=live.start_exam(request, origin))
             case "exam":

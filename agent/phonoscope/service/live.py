@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +12,8 @@ from phonoscope.audio.speaker import Speaker
 from phonoscope.care.home import Home, Moment
 from phonoscope.config import Config
 from phonoscope.delivery import mute
-from phonoscope.delivery.clock import clock_trusted
 from phonoscope.delivery.protocol import Listening, Muted, Request
 from phonoscope.errors import PhonoscopeError
-from phonoscope.messages import Message
 from phonoscope.result import Reason
 from phonoscope.service.announcer import Announcer
 from phonoscope.service.ear import Ear, Spoken
@@ -29,10 +26,6 @@ log = logging.getLogger(__name__)
 
 _READ_S = 0.2
 _TICK_S = 1.0
-
-
-def this_moment() -> Moment:
-    return Moment(datetime.now(UTC), time.monotonic(), clock_trusted())
 
 
 class Live:
@@ -86,7 +79,7 @@ class Live:
 
     def _judge_the_rest(self) -> None:
         self._pass_on(self._ear.finish())
-        self._keeper.take(self._home.finish(this_moment()))
+        self._keeper.take(self._home.finish(Moment.now()))
 
     def close(self) -> None:
         try:
@@ -109,7 +102,7 @@ class Live:
 
     def _listen(self) -> None:
         block = self.microphone.read(_READ_S)
-        now = this_moment()
+        now = Moment.now()
         if block is None:
             if now.steady_s - self._heard_until_s > _TICK_S and self.microphone.status.fault:
                 self._pass_on(self._ear.finish())  # the last words before a fault still count
@@ -129,7 +122,7 @@ class Live:
 
     def _pass_on(self, heard: Iterable[Spoken]) -> None:
         for spoken in heard:
-            messages: list[Message] = self._home.hear(
+            messages = self._home.hear(
                 spoken.utterance, spoken.start, microphone=self._name, lost_s=spoken.lost_s
             )
             self._keeper.take(messages)

@@ -14,7 +14,6 @@ from phonoscope.messages import Message
 from phonoscope.result import Reason, Result, Screening
 from phonoscope.service.ear import Ear, Spoken
 from phonoscope.service.keeper import Keeper
-from phonoscope.service.live import this_moment
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ class Recording:
 
     def _now(self) -> Moment:
         """When a file was recorded is not known, so its messages bear the time of the replay."""
-        return with_fields(this_moment(), steady_s=self._position_s)
+        return with_fields(Moment.now(), steady_s=self._position_s)
 
     def step(self) -> bool:
         """False at the end of the file."""
@@ -73,7 +72,7 @@ class Recording:
     def _pass_on(self, heard: Iterable[Spoken]) -> None:
         for spoken in heard:
             self._heard_speech = True
-            start = with_fields(this_moment(), steady_s=spoken.start.steady_s)
+            start = with_fields(Moment.now(), steady_s=spoken.start.steady_s)
             self._keep(self._home.hear(spoken.utterance, start))
 
     def _keep(self, messages: list[Message]) -> None:

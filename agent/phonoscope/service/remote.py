@@ -69,7 +69,7 @@ class Remote:
             log.warning("a retained request was ignored; publish requests without retain")
         else:
             verb = message.topic.rpartition("/")[2][:_LONGEST_VERB]
-            payload = message.payload[: LONGEST_REQUEST_BYTES + 1]
+            payload = bytes(message.payload[: LONGEST_REQUEST_BYTES + 1])
             reply = partial(self._respond, verb)
             self._inbox.put(Asked(verb, payload, "remote", reply))
 
