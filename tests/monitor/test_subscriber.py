@@ -4,7 +4,9 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from phonoscope.cli import build_app
 from phonoscope.delivery.database import StoreError
 from phonoscope.delivery.protocol import Replayed, Response
 from phonoscope.delivery.sequences import Gap
@@ -128,7 +130,8 @@ def test_an_erased_subject_does_not_come_back_by_replay(broker, start_monitor):
     one, two, three = numbered(1, 2, 3)
     send(device, one, three)
     wait_for(lambda: monitor.store.count() == 2)
-    monitor.store.erase("p017")
+    erase = ["erase", "--subject", "p017", "--state-dir", str(monitor.store.state_dir)]
+    assert CliRunner().invoke(build_app("erase"), erase).exit_code == 0
     (other,) = numbered(4, subject="p018")
     send(device, one, two, three, other)
     wait_for(monitor.store.count)

@@ -155,3 +155,15 @@ def test_odd_but_valid_messages_break_no_page(start_monitor):
     for path in paths + [f"/report?id={message.id}" for message in odd]:
         assert monitor.fetch(path).status == 200, path
     assert [monitor.fetch(path).status for path in ("/device?id=x", "/report")] == [404, 400]
+
+
+def test_a_subjects_page_has_trends_and_the_latest_usable_profile(start_monitor):
+    monitor = start_monitor()
+    _, usable, _ = monitor.store.receive(
+        made_up.result(verdict, time=ago(days=days))
+        for verdict, days in (("typical", 3), ("atypical", 2), ("inconclusive", 1))
+    )
+    trends, profile = monitor.fetch("/subject?id=p017").body.split('id="profile"')
+    assert "Screening score: 2 results, from 0.12 to 0.93" in trends
+    assert "plot spider" in profile
+    assert profile.split("report?id=")[1].startswith(usable.id)

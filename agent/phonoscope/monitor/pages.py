@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import chain, islice
 
 from flask import Response, abort, get_flashed_messages, request
@@ -19,10 +20,13 @@ from phonoscope.messages import Message
 from phonoscope.monitor import ward
 from phonoscope.monitor.fleet import Fleet
 from phonoscope.result import Result
+from phonoscope.result_measures import is_measured
+from phonoscope.views.plots.spider import ratios
 from phonoscope.views.report import build_report, can_overlay
 from phonoscope.views.trends import gather_trends
 
 PERIODS = {7: "Week", 30: "Month", 365: "Year", 3650: "Ten years"}
+_LIVE_DAYS = 30
 _MOST_ROWS = 200
 _PAGE = 25
 _MOST_HISTORY = 2000
@@ -39,7 +43,7 @@ class Pages:
     def render(self, name: str, /, **values: object) -> str:
         template = self.templates.get_template(f"{name}_page.html")
         # A refresh is thrown away but for its live parts, and would swallow a notice.
-        notices = [] if "X-Refresh" in request.headers else get_flashed_messages(True)
+        notices = [] if _is_refresh() else get_flashed_messages(True)
         return template.render(fleet=self.fleet, now=datetime.now(UTC), notices=notices, **values)
 
     def find_device(self, name: str) -> ward.Device:
@@ -71,14 +75,9 @@ class Pages:
     ) -> dict[str, object]:
         """The part of a page that lists a device's or a subject's exams and results."""
         page = min(max(request.args.get("page", 1, type=int), 1), 1000)
-        results, exams = (
-            list(
-                self.store.messages(
-                    type=kind, device=device, subject=subject, limit=limit, newest_first=True
-                )
-            )
-            for kind, limit in (("result", page * _PAGE + 1), ("exam_summary", _MOST_VISITS))
-        )
+        newest = partial(self.store.messages, device=device, subject=subject, newest_first=True)
+        results = list(newest(type="result", limit=page * _PAGE + 1))
+        exams = list(newest(type="exam_summary", limit=_MOST_VISITS))
         shown = results[(page - 1) * _PAGE : page * _PAGE]
         return {"results": shown, "exams": exams, "page": page, "more": len(results) > page * _PAGE}
 
@@ -91,11 +90,16 @@ class Pages:
         newest = next(self.store.messages(subject=subject, limit=1, newest_first=True), None)
         if newest is None:
             abort(404, "Nothing is stored of that subject.")
-        days = request.args.get("days", 30, type=int)
-        since = datetime.now(UTC) - timedelta(days=days if days in PERIODS else 30)
+        days = request.args.get("days", type=int)
+        days = days if days in PERIODS else _LIVE_DAYS
+        since = datetime.now(UTC) - timedelta(days=days)
         statuses = self.fleet.statuses()
         device = ward.survey(self.store, statuses, self.config, only=newest.device or "")[0]
         last = ward.latest_verdict(self.store, subject=subject)
+        recent = self.store.messages(type="result", subject=subject, limit=_PAGE, newest_first=True)
+        trends = None
+        if days <= _LIVE_DAYS or not _is_refresh():  # a long period is costly, and hardly moves
+            trends = gather_trends(self.store.messages(subject=subject, since=since))
         return self.render(
             "subject",
             subject=subject,
@@ -108,7 +112,8 @@ class Pages:
                 for alert in self.store.episodes()
                 if alert.subject == subject and alert.state != "open" and alert.time >= since
             ],
-            trends=gather_trends(self.store.messages(subject=subject, since=since)),
+            trends=trends,
+            pictured=next(filter(_has_profile, recent), None),
             **self._results(subject=subject),
         )
 
@@ -158,6 +163,14 @@ class Pages:
                 progress = self.fleet.ask(device.id, "status", Request()).progress
         progress = progress if progress and progress.exam == exam else None
         return self.render("exam", device=device, summary=summary, progress=progress)
+
+
+def _is_refresh() -> bool:
+    return "X-Refresh" in request.headers
+
+
+def _has_profile(message: Message) -> bool:
+    return isinstance(message, Result) and is_measured(message) and bool(ratios(message.profile))
 
 
 def _one_a_day(results: list[Result]) -> list[Result]:

@@ -17,7 +17,7 @@ from phonoscope.delivery import retention, topics
 from phonoscope.delivery.client import Connector
 from phonoscope.delivery.connection import BrokerError
 from phonoscope.delivery.database import StoreError
-from phonoscope.delivery.protocol import Request, Response, Verb
+from phonoscope.delivery.protocol import Health, Request, Response, Verb
 from phonoscope.delivery.store import Store
 from phonoscope.errors import PhonoscopeError
 from phonoscope.messages import Message
@@ -67,7 +67,8 @@ class Subscriber:
         database = self._store.database
         name = database.fact("monitor") or f"phonoscope-monitor-{secrets.token_hex(6)}"
         database.set_fact("monitor", name)
-        self._client_id = f"{name}-{database.inode}"  # a copied store must not take its session
+        # A copy of the store must not take over its session.
+        self._client_id = f"{name}-{database.path.stat().st_ino}"
         self._thread.start()
         return self
 
@@ -153,6 +154,7 @@ class Subscriber:
 
     def _read(self, arrived: MQTTMessage) -> Message | None:
         """Returns what is to be stored, and acts on the rest."""
+        payload = bytes(arrived.payload)
         try:
             device, kind = topics.split(arrived.topic) or ("", "")
             if not device:
@@ -160,15 +162,15 @@ class Subscriber:
             if self._devices and device not in self._devices:
                 return None  # queued before the list was changed
             if kind in STORED:
-                return intake.read_message(device, kind, arrived.payload)
+                return intake.read_message(device, kind, payload)
             if kind.startswith(topics.RESPONSE):
-                self._take_response(device, intake.read_response(device, arrived.payload))
-            elif not arrived.payload:  # a retained topic was cleared
+                self._take_response(device, intake.read_response(device, payload))
+            elif not payload:  # a retained topic was cleared
                 self._statuses.pop(device, None)
             elif kind == topics.HEALTH:
-                self._take_health(device, arrived)
+                self._take_health(intake.read_health(device, payload), retained=arrived.retain)
             else:
-                self._take_availability(device, arrived.payload)
+                self._take_availability(device, payload)
         except intake.SkippedError as cause:
             self.skipped[str(cause)] += 1
             if (count := self.skipped[str(cause)]).bit_count() == 1:  # ever more rarely
@@ -183,9 +185,9 @@ class Subscriber:
         online = payload == topics.ONLINE.encode()
         self._statuses[device] = replace(self._statuses.get(device, Status()), online=online)
 
-    def _take_health(self, device: str, arrived: MQTTMessage) -> None:
-        health, now = intake.read_health(device, arrived.payload), datetime.now(UTC)
-        if arrived.retain:
+    def _take_health(self, health: Health, *, retained: bool) -> None:
+        device, now = health.device, datetime.now(UTC)
+        if retained:
             online = self._statuses.get(device, Status()).online
             self._statuses[device] = Status(online, health, min(health.time, now))
         else:

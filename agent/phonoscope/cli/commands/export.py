@@ -48,10 +48,9 @@ def command(
     config: options.ConfigFile = None,
 ) -> None:
     """Write a device's or a monitor's stored results as CSV, JSON Lines or FHIR."""
-    from phonoscope.config.loading import load_config
+    from phonoscope.cli.state import find_state
     from phonoscope.delivery.export.fhir import fhir_bundle
     from phonoscope.delivery.export.table import csv_lines
-    from phonoscope.delivery.state import state_directory
     from phonoscope.delivery.store import Store
     from phonoscope.messages import encode
     from phonoscope.private_file import write_private
@@ -59,7 +58,7 @@ def command(
     start, end = _moment(since), _moment(until, after_day=True)
     if start and end and start >= end:
         raise PhonoscopeError("--since is later than --until")
-    folder = state_directory(load_config(config, {"store.state_dir": state_dir}).store)
+    folder = find_state(config, state_dir)
     with Store(folder, create=False) as store:
         if output and output.resolve().is_relative_to(folder.resolve()):
             raise PhonoscopeError(f"{output} is in the state directory; write it somewhere else")

@@ -14,7 +14,7 @@ from phonoscope.phonology import FEATURES
 from phonoscope.result import TYPICAL_CAVEAT, Result
 
 _FIELDS = (
-    *("id", "time", "device", "subject", "source", "task", "exam", "protocol", "step"),
+    *("id", "time", "device", "subject", "source", "session", "task", "exam", "protocol", "step"),
     *("kind", "episode", "state", "urgent", "duration_s", "speech_s", "language", "microphone"),
     *("sequence", "late", "clock_trusted", "bundle", "norms"),
 )
