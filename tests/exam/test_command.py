@@ -87,6 +87,15 @@ def test_a_step_without_a_recording_had_no_response(tmp_path):
     assert (alert["type"], alert["episode"]) == ("alert", summary["exam"])
 
 
+def test_an_alert_is_stored_though_nobody_reads_the_output(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(command(tmp_path, "--input", SENTENCE), stdout=writing, stderr=writing)
+    os.close(writing)
+    with Store(tmp_path / "state") as store:
+        assert done.returncode and [alert.kind for alert in store.episodes()] == ["exam"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

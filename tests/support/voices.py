@@ -39,8 +39,8 @@ def vowel(seconds=2.0, hz=130.0, *, jitter=0.003, shimmer=0.0, vibrato=0.0, seed
             np.exp(-np.pi * width * time) * np.sin(2 * np.pi * centre * time) / 2.5**order
             for order, (centre, width) in enumerate(_FORMANTS)
         )
-        samples[indices] += gain * (ringing + 0.5 * np.exp(-400 * time))
-    return (0.2 * (samples - samples.mean())).astype(np.float32)
+        samples[indices] += gain * (ringing + (0.5 - 200 * time) * np.exp(-400 * time))
+    return (0.2 * samples).astype(np.float32)
 
 
 def syllables(intervals_s, hz=130.0):

@@ -55,11 +55,20 @@ def sit_exam(
     files = FileTakes(paths, protocol, rate=analyzer.rate) if paths else None
     prints_later = not files and sys.stdout.isatty()  # the prompts have the terminal
     messages: list[Message] = []
+    faults: list[Exception] = []
 
     def emit(message: Message) -> None:
-        messages.append(publisher.publish(message))
-        if not prints_later:
-            print_message(messages[-1], as_json=as_json)
+        """A full disk or a closed pipe is reported at the end, and must not stop an urgent exam."""
+        try:
+            message = publisher.publish(message)
+        except PhonoscopeError as error:
+            faults.append(error)
+        messages.append(message)
+        try:
+            if not prints_later:
+                print_message(message, as_json=as_json)
+        except OSError as error:
+            faults.append(error)
 
     with publishing(config) as publisher:
         if files:
@@ -79,3 +88,5 @@ def sit_exam(
         )
         write_report(report, messages, history=history)
         print(f"Report: {printable(str(report))}", file=sys.stderr)
+    if faults:
+        raise faults[0]

@@ -1,6 +1,6 @@
 """The data and the analyzer that every part of the evaluation uses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -35,7 +35,7 @@ class Bench:
     def audio(self, recording: Recording) -> Floats:
         return self.workspace.audio(recording.path)
 
-    def test_noise(self, kinds: Iterable[str] | None = None) -> list[Floats]:
+    def test_noise(self, kinds: Sequence[str] | None = None) -> list[Floats]:
         rows = read_manifest(self.data / "noise" / "manifest.csv")
         return [
             self.workspace.audio(row.path)

@@ -56,7 +56,7 @@ def splice(
     edges = _MARGIN + np.rint(RATE * np.concatenate([[0], np.cumsum(intervals)])).astype(int)
     train = np.zeros(edges[-1] + _MARGIN, np.float32)
     for start, interval in zip(edges, intervals, strict=False):
-        syllable = syllables[rng.integers(len(syllables))][: round(0.75 * interval * RATE)]
+        syllable = syllables[int(rng.integers(len(syllables)))][: round(0.75 * interval * RATE)]
         fade = np.minimum(1, np.arange(len(syllable), 0, -1) / (1.5 * _FADE))
         gain = 0.1 / np.abs(syllable).max() * 10 ** (rng.normal(0, pace.loudness_sd_db) / 20)
         train[start : start + len(syllable)] = gain * fade * syllable

@@ -1,25 +1,36 @@
 """Takes from a microphone: the device speaks the prompt, beeps, and only then listens."""
 
+import logging
 import math
 import time
+from collections import deque
 from datetime import UTC, datetime
 from threading import Event, Thread
+from typing import Literal
 
 import numpy as np
 
+from phonoscope.arrays import Floats
+from phonoscope.audio.memory import array_blocks
 from phonoscope.audio.microphone import Block, Microphone
-from phonoscope.audio.speaker import Speaker
-from phonoscope.care.exam.beep import beep
+from phonoscope.audio.speaker import Speaker, synthesize
+from phonoscope.care.exam.beep import beep, beep_end
 from phonoscope.care.exam.controls import Command, Controls, Interruption
 from phonoscope.care.exam.listening import Listener
 from phonoscope.care.exam.protocol import Step
 from phonoscope.care.exam.takes import Show, Take
 from phonoscope.config import Config
+from phonoscope.errors import PhonoscopeError
 from phonoscope.exam_summary import Phase
 from phonoscope.hearing import Hearing
 from phonoscope.result import Reason
 
+_log = logging.getLogger(__name__)
+
+Break = Interruption | Literal["start"]
+
 _READ_S = 0.3
+_RECENT_BLOCKS = 8
 _STALLED_S = 5.0
 _CONFIRM_S = 60.0
 _MOST_SPOKEN_WORDS = 25  # nobody repeats a passage from memory
@@ -46,9 +57,9 @@ def _level_db(block: Block) -> float:
     return round(20 * math.log10(float(np.abs(block.samples).max(initial=1e-5))), 1)
 
 
-def _interruption(command: Command | None) -> Interruption | None:
+def _as_break(command: Command | None) -> Break | None:
     match command:
-        case "discard" | "back" | "skip" | "stop":
+        case "start" | "discard" | "back" | "skip" | "stop":
             return command
     return None
 
@@ -70,18 +81,23 @@ class MicrophoneTakes:
         self._microphone, self._hearing, self._controls = microphone, hearing, controls
         self._speaker, self._is_spoken = Speaker(config.audio), config.exam.spoken_prompts
         self._attended, self._manual = attended, manual
+        self._beep = beep(microphone.rate)
+        self._recent: deque[Floats] = deque(maxlen=_RECENT_BLOCKS)
 
     def take(self, step: Step, retry: Reason | None, show: Show) -> Take | Interruption:
-        command = self._play(spoken_prompt(step, retry) if self._is_spoken else None, show)
-        while self._manual and command != "start" and not _interruption(command):
-            command = self._idle("ready", show)
-        while True:
-            if interruption := _interruption(command) or self._beep(show):
-                return interruption
-            outcome = self._record(step, show)
-            if isinstance(outcome, Take):
-                return outcome
-            command = outcome
+        """`start` drops what was heard so far, such as an examiner's demonstration."""
+        show("prompting", None)
+        speech = self._speech(spoken_prompt(step, retry))
+        outcome: Take | Break | None
+        if self._manual:
+            outcome = self._play(speech, show)
+            while outcome is None:
+                outcome = _as_break(self._idle("ready", show))
+        else:
+            outcome = self._play([*speech, self._beep], show) or self._record(step, show)
+        while outcome == "start":
+            outcome = self._play([self._beep], show) or self._record(step, show)
+        return outcome
 
     def confirm(self, show: Show) -> bool:
         deadline = time.monotonic() + _CONFIRM_S
@@ -90,48 +106,64 @@ class MicrophoneTakes:
                 return command == "yes"
         return not self._attended
 
+    def _speech(self, words: str) -> list[Floats]:
+        if self._is_spoken:
+            try:
+                return list(array_blocks(*synthesize(words), rate=self._microphone.rate))
+            except PhonoscopeError as error:
+                _log.warning("The prompts are not spoken: %s", error)
+                self._is_spoken = False
+        return []
+
     def _idle(self, phase: Phase, show: Show, timeout: float = _READ_S) -> Command | None:
         """Keeps the meter moving and the microphone's queue empty."""
         if block := self._microphone.read(timeout):
+            self._recent.append(block.samples)
             show(phase, _level_db(block))
         elif self._microphone.status.fault:
             show(phase, None)
         return self._controls.next()
 
-    def _play(self, words: str | None, show: Show) -> Command | None:
-        """Gives the command that cut the words short, if any."""
-        show("prompting", None)
-        if words is None:
+    def _play(self, sounds: list[Floats], show: Show) -> Break | None:
+        """In one piece, so that the beep follows the words at once. Gives what cut it short."""
+        if not sounds:
             return None
-        cancel = Event()
-        voice = Thread(target=self._speaker.speak, args=(words,), kwargs={"cancel": cancel})
-        voice.start()
+        self._microphone.discard()
+        self._recent.clear()
+        cancel, sound = Event(), (np.concatenate(sounds), self._microphone.rate)
+        player = Thread(target=self._speaker.play, args=sound, kwargs={"cancel": cancel})
+        player.start()
         try:
-            while voice.is_alive():
-                command = self._idle("prompting", show, timeout=0.05)
-                if command == "start" or _interruption(command):
+            while player.is_alive():
+                if command := _as_break(self._idle("prompting", show, timeout=0.05)):
                     return command
             return None
         finally:
             cancel.set()
-            voice.join()
+            player.join()
 
-    def _beep(self, show: Show) -> Interruption | None:
-        self._speaker.play(beep(self._microphone.rate), self._microphone.rate)
+    def _since_beep(self) -> Floats:
+        """A quick answer begins before the loudspeaker has been closed."""
+        while block := self._microphone.read(0):
+            self._recent.append(block.samples)
+        recent = np.concatenate([np.zeros(0, np.float32), *self._recent])
+        self._recent.clear()
+        if cut := beep_end(recent, self._microphone.rate):
+            return recent[cut:]
         self._microphone.discard()
-        show("waiting", None)
-        return _interruption(self._controls.next())
+        return recent[:0]
 
-    def _record(self, step: Step, show: Show) -> Take | Command:
-        """`start` drops what was heard so far, such as an examiner's demonstration."""
+    def _record(self, step: Step, show: Show) -> Take | Break:
         listener, began = Listener(step, self._hearing), datetime.now(UTC)
+        listener.push(self._since_beep())
+        show("waiting", None)
         fault, lost_s, heard_at = None, 0.0, time.monotonic()
         while not listener.is_over:
             command = self._controls.next()
             if command == "finish" and listener.has_begun:
                 break
-            if command and (command == "start" or _interruption(command)):
-                return command
+            if interruption := _as_break(command):
+                return interruption
             block = self._microphone.read(_READ_S)
             fault = self._microphone.status.fault or fault
             if block:
