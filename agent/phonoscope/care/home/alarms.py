@@ -33,6 +33,12 @@ def _follow_up(alert: Alert, now: Moment) -> Alert:
     return replace(dated(alert, now), id=str(uuid.uuid4()), sequence=None, late=False)
 
 
+def own_alerts(store: Store) -> list[Alert]:
+    """The newest of each episode, without those that a monitor here has from other devices."""
+    streams = store.numbering.streams()
+    return [alert for alert in store.episodes() if alert.stream in streams]
+
+
 def acknowledgements(alerts: list[Alert], episode: str | None, now: Moment) -> list[Alert]:
     """Of one episode, or of every open one. `alerts` holds the newest of each."""
     chosen = [alert for alert in alerts if episode in (None, alert.episode)]
@@ -78,7 +84,7 @@ class Alarms:
         live = [e for e in self._entries.values() if e.alert.state == "open" or not e.is_stored]
         if newest != self._newest:
             self._newest = newest
-            for alert in store.episodes():
+            for alert in own_alerts(store):
                 entry = self._entries.get(alert.episode)
                 if entry and not entry.is_stored:
                     entry.is_stored = store.get(entry.alert.id) is not None

@@ -1,8 +1,10 @@
 """Time, as a device without a clock chip knows it. No duration is read off the wall clock."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from time import monotonic
 
+from phonoscope.delivery.clock import clock_trusted
 from phonoscope.result import Record
 
 MINUTE_S, HOUR_S, DAY_S = 60.0, 3600.0, 86_400.0
@@ -15,6 +17,10 @@ class Moment:
     """Seconds on a clock that nobody can set, such as `time.monotonic`."""
     trusted: bool | None = None
     """Whether `time` can be believed. None where the system does not say."""
+
+    @classmethod
+    def now(cls) -> "Moment":
+        return cls(datetime.now(UTC), monotonic(), clock_trusted())
 
 
 class Stamp(Record, kw_only=True):

@@ -34,6 +34,10 @@ TEST = Reason(
     code="test",
     text="This is a test. Acknowledge it, to show that alerts reach someone who will act on them.",
 )
+OTHER_VOICE = Reason(
+    code="other_voice",
+    text="The voice is unlike the one enrolled before. Check that the subject's id is right.",
+)
 NEW_MODEL = Reason(
     code="new_model",
     text=f"The comparison is suspended: the baseline is from other models or norms. {_AGAIN}",
