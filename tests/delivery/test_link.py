@@ -79,6 +79,15 @@ def test_a_connection_that_hangs_is_given_up_and_nothing_counts_as_delivered(sto
         wait_for(lambda: swallowed.id in [result["id"] for result in subscriber.payloads("result")])
 
 
+def test_a_long_outage_is_logged_once(store, tmp_path, monkeypatch, caplog):
+    attempts, make_client = [], Connector.client
+    monkeypatch.setattr(link_module, "_RETRY_S", (0.001, 0.001))
+    monkeypatch.setattr(Connector, "client", lambda *a: attempts.append(1) or make_client(*a))
+    with linked(store, Broker(tmp_path / "down").config()):
+        wait_for(lambda: len(attempts) > 20)
+    assert len(caplog.records) == 1
+
+
 def test_closing_does_not_wait_for_a_broker_that_hangs(store, broker, monkeypatch, caplog):
     monkeypatch.setattr(link_module, "PATIENCE_S", 0.3)
     store.add(a_result(device="d"))

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from phonoscope.care.home import Home
+from phonoscope.config.audio import AudioConfig
 from phonoscope.config.exam import ExamConfig
 from phonoscope.delivery.database import FILE_NAME
 from phonoscope.delivery.local import ask_agent, borrow_microphone
@@ -82,6 +84,25 @@ def test_mute_closes_the_device_outlasts_a_restart_and_unmute_hears_again(room, 
         room.play(CLEAR)
         time.sleep(3)  # the length of the speech that it gets to hear
     assert sum(result.speech_s for result in shown) > 0
+
+
+def test_audio_lost_while_analysis_lags_is_counted_and_marks_the_result(
+    room, tmp_path, analyzer, monkeypatch
+):
+    stalls, tick = [5], Home.tick
+
+    def slow_tick(*arguments):
+        time.sleep(stalls.pop() if stalls else 0)
+        return tick(*arguments)
+
+    room.hiss()
+    with running_agent(settings(tmp_path, audio=AudioConfig(backlog_s=1)), analyzer) as shown:
+        wait_for(lambda: state_of(tmp_path) == "listening")
+        room.play(CLEAR)
+        time.sleep(2)  # speech for the gap to cut
+        monkeypatch.setattr(Home, "tick", slow_tick)
+        lost_s = wait_for(lambda: ask_agent(tmp_path, "status").health.lost_s)
+    assert 0 < shown[0].quality.lost_s <= lost_s + 0.01
 
 
 def test_an_idle_room_writes_nothing_and_a_fault_is_published(room, broker, tmp_path, analyzer):

@@ -29,6 +29,15 @@ def test_speech_is_dated_by_its_capture_and_a_gap_marks_what_it_cut(analyzer):
     assert after.start.time == START + timedelta(seconds=103)
 
 
+def test_steady_noise_holds_no_utterance_open(analyzer):
+    speech = np.concatenate(list(files.read_blocks(CLEAR, rate=16_000)))
+    room = np.pad(speech, (0, 30 * 16_000))
+    room += np.random.default_rng(0).normal(0, 0.01, len(room)).astype(np.float32)
+    ear = Ear(analyzer.hearing)
+    assert ear.push(room, Moment(START, 0))
+    assert ear.finish() == []
+
+
 @pytest.fixture
 def full(small_disk):
     with Store(small_disk.path) as store:
