@@ -31,7 +31,6 @@ install_packages() {
     if [ "$(dpkg --print-architecture)" = armhf ]; then
         # Some dependencies have no 32-bit wheel, and piwheels' builds link to the system.
         wanted="$wanted python3-dev build-essential cmake pkg-config libffi-dev libopenblas0"
-        wanted="$wanted libavdevice-dev libavfilter-dev"
     fi
     missing=
     for package in $wanted; do

@@ -9,11 +9,11 @@ import pytest
 import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.data import DATA, needs_data
-from support.recordings import encode, voice
 
 from phonoscope.audio.files import SUFFIXES, read, read_blocks
 from phonoscope.errors import PhonoscopeError
+from support.data import DATA, needs_data
+from support.recordings import encode, voice
 
 RATE = 16_000
 VOICE = voice()

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from support.microphones import RATE, no_devices, room, wait_until
 
 from phonoscope.audio.devices import Device, choose_device
 from phonoscope.audio.microphone import Microphone
 from phonoscope.audio.speaker import Speaker
 from phonoscope.config.audio import AudioConfig
 from phonoscope.errors import PhonoscopeError
+from support.microphones import RATE, no_devices, room, wait_until
 
 TONE = 0.3 * np.sin(2 * np.pi * 1000 * np.arange(60 * RATE) / RATE)
 
@@ -33,10 +33,10 @@ def fault_of(microphone):
     return wait_until(lambda: (microphone.read(0.1), microphone.status.fault)[1])
 
 
-def test_a_microphone_that_refuses_16_khz_and_mono_is_converted(room, tmp_path):
+def test_a_stereo_microphone_that_refuses_16_khz_is_converted(room, tmp_path):
     tone = 0.3 * np.sin(2 * np.pi * 1000 * np.arange(10 * 48_000) / 48_000)
     np.outer(tone, [0, 1]).astype("<f4").tofile(tmp_path / "tone.raw")
-    # With no converter, a plug takes only its own rate.
+    # With no converter, a plug takes only its own rate. Only its second channel has sound.
     room.list_devices(
         extra=f"""
         pcm.default {{
@@ -117,6 +117,12 @@ def test_zeros_are_a_fault_and_a_quiet_room_is_not(room):
         assert microphone.status.fault is None
 
 
+def test_a_chosen_channel_that_is_dead_is_a_fault(room):
+    room.play(np.outer(TONE, [1, 0]))
+    with Microphone(AudioConfig(channel=2)) as microphone:
+        assert fault_of(microphone).code == "silent"
+
+
 def test_when_analysis_falls_behind_the_gap_is_counted_and_blocks_keep_their_time(room):
     room.hiss()
     with Microphone(AudioConfig(backlog_s=1)) as microphone:
@@ -148,7 +154,7 @@ def test_closing_releases_the_device_and_opening_hears_again(room):
 def test_the_device_is_released_when_the_agent_is_killed(room):
     code = (
         "import time; from phonoscope.audio.microphone import *;"
-        "microphone = Microphone(AudioConfig()); microphone.open(); print(flush=True); time.sleep(99)"
+        "Microphone(AudioConfig()).open(); print(flush=True); time.sleep(99)"
     )
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as agent:
         agent.stdout.readline()
@@ -184,6 +190,15 @@ def test_a_speaker_that_fails_is_reported_once_and_not_raised(room, monkeypatch,
     monkeypatch.setenv("PATH", os.devnull)
     assert not speaker.speak("Hello")
     assert "apt install espeak-ng" in speaker.fault
+
+
+@pytest.mark.parametrize("text", ["pcm.default {", ""], ids=["an error", "a crash"])
+def test_broken_alsa_settings_are_named_and_mending_them_is_enough(room, text):
+    room.list_devices(extra=text)
+    with Microphone(AudioConfig()) as microphone:
+        assert "asound.conf" in microphone.status.fault.text
+        room.list_devices("default")
+        assert hear(microphone)
 
 
 def test_a_missing_portaudio_says_how_to_install_it(no_devices, tmp_path, monkeypatch):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.recordings import voice
 
 from phonoscope.audio.memory import array_blocks
 from phonoscope.errors import PhonoscopeError
+from support.recordings import voice
 
 RATE = 16_000
 VOICE = voice()
@@ -47,8 +47,12 @@ def test_resampling_does_not_depend_on_the_blocks(rate, block_s):
 
 @pytest.mark.parametrize(
     "samples",
-    [(VOICE * 2**15).astype(np.int16), (VOICE * 2**31).astype(np.int32), VOICE.tolist()]
-    + [(VOICE * 128 + 128).round().astype(np.uint8)],
+    [
+        (VOICE * 2**15).astype(np.int16),
+        (VOICE * 2**31).astype(np.int32),
+        VOICE.tolist(),
+        (VOICE * 128 + 128).round().astype(np.uint8),
+    ],
     ids=["int16", "int32", "list", "uint8"],
 )
 def test_integers_are_taken_at_full_scale(samples):

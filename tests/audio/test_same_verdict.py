@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from support.data import CLEAR, SLURRED
-from support.recordings import encode
 
 from phonoscope.audio.files import read
+from support.data import CLEAR, SLURRED
+from support.recordings import encode
 
 RATE = 16_000
 

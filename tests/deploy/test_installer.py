@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
 from support.data import REPOSITORY
 
 ROOT = Path(os.environ.get("PHONOSCOPE_TEST_ROOT", "")).resolve()

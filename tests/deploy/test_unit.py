@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.data import REPOSITORY
 
 from phonoscope.config.loading import SYSTEM_FILE, load_config
+from support.data import REPOSITORY
 
 DEPLOY = REPOSITORY / "deploy"
 UNIT = (DEPLOY / "phonoscope.service").read_text()

@@ -8,9 +8,6 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from support.broker import broker, secure_broker, wait_for
-from support.data import CLEAR, REPOSITORY
-from support.microphones import RATE, no_devices, room
 
 from phonoscope.audio.files import read
 from phonoscope.config import Config
@@ -22,6 +19,9 @@ from phonoscope.doctor.broker import check_broker
 from phonoscope.doctor.models import judge_speed
 from phonoscope.doctor.sound import check_sound, judge_microphone, judge_room
 from phonoscope.inference.bundle import checksum
+from support.broker import broker, secure_broker, wait_for
+from support.data import CLEAR, REPOSITORY
+from support.microphones import RATE, no_devices, room
 
 PHONOSCOPE = [sys.executable, "-m", "phonoscope"]
 NOISE = np.random.default_rng(0).standard_normal(8 * RATE).astype(np.float32)

@@ -140,6 +140,6 @@ def room(monkeypatch):
 @pytest.fixture
 def no_devices(tmp_path, monkeypatch):
     """PortAudio finds none of ALSA's devices."""
-    (tmp_path / "no-devices.conf").write_text("pcm {}\n")
+    (tmp_path / "no-devices.conf").write_text("pcm.none.type empty\n")
     monkeypatch.setenv("ALSA_CONFIG_PATH", str(tmp_path / "no-devices.conf"))
     monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/no-socket")

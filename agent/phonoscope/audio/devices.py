@@ -7,6 +7,14 @@ from phonoscope.errors import PhonoscopeError
 
 Kind = Literal["input", "output"]
 NOUNS: dict[Kind, str] = {"input": "microphone", "output": "speaker"}
+CANNOT_START = (
+    "PortAudio cannot start; check the sound server, and ALSA's settings in /etc/asound.conf and "
+    "~/.asoundrc"
+)
+
+
+class NoPortAudioError(PhonoscopeError):
+    """The one fault that waiting cannot mend."""
 
 
 class Device(NamedTuple):
@@ -24,10 +32,12 @@ def portaudio() -> Any:
     try:
         import sounddevice
     except OSError as error:
-        raise PhonoscopeError(
+        raise NoPortAudioError(
             "the PortAudio library is missing, and microphones and speakers need it; on Debian or "
             "Raspberry Pi OS, run `sudo apt install libportaudio2`"
         ) from error
+    except Exception as error:  # its PortAudioError, which a failed import does not export
+        raise PhonoscopeError(CANNOT_START) from error
     return sounddevice
 
 

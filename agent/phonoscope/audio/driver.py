@@ -16,7 +16,13 @@ from contextlib import suppress
 from typing import Any
 
 from phonoscope.audio.capture import BLOCK_S, Captured, Fault
-from phonoscope.audio.devices import Device, choose_device, list_devices, portaudio
+from phonoscope.audio.devices import (
+    Device,
+    NoPortAudioError,
+    choose_device,
+    list_devices,
+    portaudio,
+)
 from phonoscope.errors import PhonoscopeError
 
 _RETRY_S = 1.0
@@ -93,7 +99,9 @@ def _record(wanted: str | None, rate: int, channel: int) -> Iterator[Captured | 
     try:
         library = portaudio()
     except PhonoscopeError as error:
-        yield Fault("no_portaudio", str(error))
+        yield Fault(
+            "no_portaudio" if isinstance(error, NoPortAudioError) else "refused", str(error)
+        )
         return
     while True:
         yield from _listen(wanted, rate, channel)

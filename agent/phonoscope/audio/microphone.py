@@ -15,6 +15,7 @@ import numpy as np
 from phonoscope.arrays import Floats
 from phonoscope.audio import driver
 from phonoscope.audio.capture import BLOCK_S, Captured, Fault
+from phonoscope.audio.devices import CANNOT_START
 from phonoscope.audio.mono import Mono
 from phonoscope.config.audio import AudioConfig
 from phonoscope.errors import PhonoscopeError
@@ -52,6 +53,12 @@ class Status:
     fault: Fault | None
     lost_s: float
     """In all, since this object was made."""
+
+
+def _frames(captured: Captured, channel: int | None) -> Floats:
+    """(samples, channels)"""
+    frames = np.frombuffer(captured.data, np.float32).reshape(-1, captured.channels)
+    return frames[:, channel - 1 : channel] if channel else frames
 
 
 class Microphone:
@@ -117,7 +124,7 @@ class Microphone:
                 return block
 
     def _convert(self, captured: Captured) -> Block | None:
-        frames = np.frombuffer(captured.data, np.float32).reshape(-1, captured.channels)
+        frames = _frames(captured, self._config.channel)
         start_s, lost_s = captured.start_s, 0.0
         if self._expected_s is None:
             early = max(0, round((self._wanted_from_s - start_s) * captured.rate))
@@ -130,8 +137,6 @@ class Microphone:
             self._mono = Mono(captured.rate, rate=self.rate)
         self._expected_s = start_s + len(frames) / captured.rate
         self._lost_s += lost_s
-        if channel := self._config.channel:
-            frames = frames[:, channel - 1 : channel]
         try:
             samples = self._mono.push(frames)
         except PhonoscopeError:  # samples that are not finite must not end the agent
@@ -150,6 +155,7 @@ class _Recording:
         self.fault: Fault | None = None
         self.answered = threading.Event()
         self._command = driver.command("record", config.microphone or "", rate, config.channel or 0)
+        self._channel = config.channel
         self._stopped = threading.Event()
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
@@ -178,7 +184,7 @@ class _Recording:
             with suppress(EOFError, OSError, pickle.UnpicklingError):
                 self._follow_driver()
             if self.fault in (None, _SILENT):
-                self.fault = _STALLED
+                self.fault = _STALLED if self.name else Fault("refused", CANNOT_START)
             self._deadline_s = float("inf")
             self.answered.set()
             if self._stopped.wait(_RESTART_S):
@@ -207,8 +213,8 @@ class _Recording:
             self._deadline_s = time.monotonic() + _STARTING_S
             self.answered.set()
             return
-        frame_bytes = 4 * message.channels
-        is_flat = message.data[frame_bytes:] == message.data[:-frame_bytes]
+        frames = _frames(message, self._channel)
+        is_flat = frames[1:].tobytes() == frames[:-1].tobytes()
         self._flat_s = self._flat_s + BLOCK_S if is_flat else 0.0
         self.name, self.fault = message.name, _SILENT if self._flat_s >= SILENT_S else None
         self._deadline_s = float("inf")  # a full queue is the reader's delay, and no stall

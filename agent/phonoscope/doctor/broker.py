@@ -32,9 +32,9 @@ def check_broker(config: Config) -> Check:
 
 
 def _device_id(config: Config) -> str:
-    with suppress(PhonoscopeError, OSError):  # there may be no store yet
-        with Store(state_directory(config.store), create=False) as store:
-            return store.device_id(config.device_id)
+    folder = state_directory(config.store)
+    with suppress(PhonoscopeError, OSError), Store(folder, create=False) as store:  # if any
+        return store.device_id(config.device_id)
     return config.device_id or topics.host_device_id()
 
 
