@@ -20,7 +20,7 @@ from phonoscope.errors import PhonoscopeError
 from phonoscope.hearing import Hearing
 from phonoscope.norms import Norms
 from phonoscope.rules import Fusion, Limits, Rules
-from phonoscope.text.language import ENGLISH, language_code
+from phonoscope.text.language import ENGLISH
 from phonoscope.text.lexicon import pronounce_text
 from phonoscope_training.augment.scene import Stage
 from phonoscope_training.corpora.corpus import Recording, by_speaker
@@ -57,15 +57,10 @@ def text_of(recording: Recording) -> str | None:
     return recording.text or _transcripts().get(recording.path.stem)
 
 
-def is_native(recording: Recording) -> bool:
-    first = recording.row.get("first_language")
-    return first is None or language_code(first) == ENGLISH
-
-
 def _speaker_takes(
     hearing: Hearing, own: Sequence[Recording], stage: Stage, work: Workspace, seed: int
 ) -> Iterator[Take]:
-    speaker, native = own[0].speaker, is_native(own[0])
+    speaker, native = own[0].speaker, own[0].is_native
     for scene in range(1 + _SCENES):
         whole = []
         for recording in own:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from phonoscope.errors import PhonoscopeError
 from phonoscope.manifest import Row, read_manifest
+from phonoscope.text.language import ENGLISH, language_code
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,11 @@ class Recording:
     @property
     def is_patient(self) -> bool:
         return (self.row.get("group") or "").lower() == "patient"
+
+    @property
+    def is_native(self) -> bool:
+        """In English, unless the manifest gives another first language."""
+        return language_code(self.row.get("first_language") or ENGLISH) == ENGLISH
 
 
 def load_corpus(manifest: Path) -> list[Recording]:

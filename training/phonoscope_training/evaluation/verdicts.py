@@ -15,7 +15,6 @@ from phonoscope.text.lexicon import pronounce_text
 from phonoscope_training.augment import noises
 from phonoscope_training.augment.channel import at_peak
 from phonoscope_training.augment.rooms import reverberate
-from phonoscope_training.calibration import is_native
 from phonoscope_training.corpora.corpus import Recording, by_speaker
 from phonoscope_training.evaluation.figures import Case, Figure, Target, share
 from phonoscope_training.evaluation.testbed import Testbed, with_noise
@@ -62,15 +61,15 @@ class Trials:
 
     def accents(self) -> Iterator[Figure]:
         for how, cases in self._both_ways(self._bed.corpus("accent-archive"), self._bed.audio):
-            natives = [case for case in cases if is_native(case.recording)]
-            others = [case for case in cases if not is_native(case.recording)]
+            natives = [case for case in cases if case.recording.is_native]
+            others = [case for case in cases if not case.recording.is_native]
             yield _rate(f"Accent Archive natives, {how}", natives, "atypical", most=0.02)
             yield _rate(f"Accent Archive others, {how}", others, "atypical", most=0.04)
             yield _rate(f"Accent Archive, everyone, {how}", cases, "inconclusive", most=0.05)
 
     def hard_places(self) -> Iterator[Figure]:
         bed = self._bed
-        natives = [each for each in bed.corpus("accent-archive") if is_native(each)]
+        natives = [each for each in bed.corpus("accent-archive") if each.is_native]
         for how, cases in self._both_ways(natives, bed.in_room):
             name = f"Natives in rooms with noise at 15 dB, {how}"
             yield _rate(name, cases, "atypical", most=0.03)
@@ -116,7 +115,7 @@ class Trials:
     def dysarthria(self) -> Iterator[Figure]:
         bed, name = self._bed, "Moderate simulated dysarthria of the held-out family"
         read = [*bed.corpus("librispeech"), *bed.corpus("timit-sample")]
-        natives = [each for each in bed.corpus("accent-archive") if is_native(each)]
+        natives = [each for each in bed.corpus("accent-archive") if each.is_native]
         long = [each for each in (*read, *natives) if len(bed.audio(each)) > _SAMPLE_S * RATE]
         cuts = ((each, self._first_speech(self._slurred(each))) for each in track(long, "Slurring"))
         samples = [(each, cut) for each, cut in cuts if cut is not None]

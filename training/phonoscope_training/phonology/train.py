@@ -1,6 +1,7 @@
 """Trains the BiLSTM in rounds, each on freshly augmented speech."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +31,9 @@ _ROUND_STEPS = 2000
 _CHECKPOINT_STEPS = 250
 _PEAK_RATE = 3e-3
 _TAPE_SHARES = (0.25, 0.33, 0.42)
+_ACCENTED_REPEATS = 2  # learners are few in the data, and an accent must not read as imprecision
+
+Utterances = list[tuple[Path, Ints]]
 
 
 def learning_rate(step: int, steps: int) -> float:
@@ -42,22 +46,24 @@ def _plain_tape(labels: Labels, work: Workspace) -> Tape:
     return tapes.join(tapes.record(Scene(work.audio(path)), own) for path, own in items)
 
 
-def _respoken_tape(labels: Labels, work: Workspace, rng: np.random.Generator) -> Tape:
+def _respoken_tape(spoken: Utterances, work: Workspace, rng: np.random.Generator) -> Tape:
     """Clean speech, by slightly different voices."""
     return tapes.join(
         tapes.record(Scene(channel.respeed(work.audio(path), rng.uniform(0.9, 1.1))), own)
-        for path, own in track(list(labels.items()), "BiLSTM: other voices")
+        for path, own in track(spoken, "BiLSTM: other voices")
     )
 
 
-def _degraded_tape(labels: Labels, stage: Stage, work: Workspace, rng: np.random.Generator) -> Tape:
+def _degraded_tape(
+    spoken: Utterances, stage: Stage, work: Workspace, rng: np.random.Generator
+) -> Tape:
     """Most of the utterances in new scenes, with noise alone between some of them.
 
     Simulated dysarthria teaches no phones, since those must stay a model of healthy speech. It is
     there so that slurring is taken neither for an echo nor for something other than speech.
     """
     parts = []
-    for path, own in track(list(labels.items()), "BiLSTM: rooms and noise"):
+    for path, own in track(spoken, "BiLSTM: rooms and noise"):
         draw = rng.random()
         if draw < 0.6:
             speech = channel.respeed(work.audio(path), rng.uniform(0.88, 1.12))
@@ -105,12 +111,14 @@ def train(roles: Roles, plan: Plan, work: Workspace) -> Learner:
         return to_posteriors(learner.outputs(inputs))
 
     def round_tapes(number: int) -> tuple[Tape, Tape]:
-        rng, known = seeded(plan.seed, "tape", number), labels
+        rng, spoken = seeded(plan.seed, "tape", number), list(labels.items())
         if number * _ROUND_STEPS >= steps / 2:
-            known = labels | work.once(
-                "relabelled", lambda: relabel(roles.healthy, posteriors_of, work)
-            )
-        return _respoken_tape(known, work, rng), _degraded_tape(known, Stage(noise, rng), work, rng)
+            new = work.once("relabelled", lambda: relabel(roles.healthy, posteriors_of, work))
+            accented = [r.path for r in roles.healthy if not r.is_native and r.path in new]
+            spoken = list((labels | new).items())
+            spoken += [(path, new[path]) for path in accented] * _ACCENTED_REPEATS
+        respoken = _respoken_tape(spoken, work, rng)
+        return respoken, _degraded_tape(spoken, Stage(noise, rng), work, rng)
 
     while step < steps:
         number = step // _ROUND_STEPS
