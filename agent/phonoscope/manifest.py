@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
 
 from phonoscope.errors import PhonoscopeError
 
@@ -48,7 +49,9 @@ def read_manifest(manifest: Path) -> list[Row]:
             if list(map(_column, cells)) != columns:
                 raise PhonoscopeError(f"{where}: a second header with other columns; keep one")
             continue
-        rows.append(Row(_resolve(manifest.parent, named["path"]), line, named))
+        # An accent can be stored in two ways, which would make two speakers of one.
+        composed = {name: normalize("NFC", cell) for name, cell in named.items()}
+        rows.append(Row(_resolve(manifest.parent, named["path"]), line, composed))
     if not rows:
         raise PhonoscopeError(f"{manifest}: no recording is listed under the header")
     return rows

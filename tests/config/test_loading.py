@@ -32,10 +32,11 @@ def test_everything_has_a_default(load, text):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n").replace("/", "\\"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace("é", "e\u0301"),
         CLEAN.replace("true", "Yes").replace("10", '"010"'),
         CLEAN.replace("mqtt", "MQTT").replace("home_assistant", "Home-Assistant"),
     ],
-    ids=["clean", "notepad", "powershell", "spellings", "letter case"],
+    ids=["clean", "notepad", "powershell", "mac accents", "spellings", "letter case"],
 )
 def test_however_it_was_typed_the_settings_are_the_same(load, tmp_path, content):
     config = load(content)
@@ -76,6 +77,7 @@ def test_a_choice_that_looks_like_a_number_needs_no_quotes(load):
         ("mqtt: on", ["mqtt must be a group"]),
         ("subject:a", ["space after each colon"]),
         ("mqtt:\n\tbroker: x", ["line 2", "spaces in place of tabs"]),
+        ("subject:\xa0a\nmqtt: {}", ["non-breaking"]),
         ("mqtt:\n\xa0\xa0broker: x", ["non-breaking"]),
         ('mqtt: {ca_file: "tls\\new.pem"}', ["mqtt.ca_file", "single quotes"]),
         ('mqtt: {ca_file: "C:\\Users"}', ["single quotes"]),

@@ -47,6 +47,11 @@ def test_a_row_knows_the_line_that_it_starts_on(tmp_path):
     assert [row.line for row in rows] == [4, 6]
 
 
+def test_an_accent_stored_in_two_ways_is_one_speaker(tmp_path):
+    rows = rows_of(tmp_path, "path,speaker\na.wav,José\nb.wav,Jose\u0301\n")
+    assert {row.get("speaker") for row in rows} == {"José"}
+
+
 def test_in_a_single_column_a_comma_belongs_to_the_name(tmp_path):
     assert rows_of(tmp_path, "path\nSmith, J.wav\n")[0].path.name == "Smith, J.wav"
 

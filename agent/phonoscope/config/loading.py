@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -30,7 +31,7 @@ def load_config(
 ) -> Config:
     """`overrides` has dotted keys, such as `mqtt.broker`. Those that are None are skipped."""
     path = find_config(path)
-    values = read_values(path, Config, partial(_anchor, path.absolute().parent)) if path else {}
+    values = read_values(path, Config, partial(_adjust, path.absolute().parent)) if path else {}
     given = {key: value for key, value in overrides.items() if value is not None}
     for key, value in given.items():
         _override(values, key, str(value) if isinstance(value, Path) else value)
@@ -38,11 +39,11 @@ def load_config(
     return build(values, Config, source=" with ".join(sources) or "the default settings")
 
 
-def _anchor(folder: Path, key: str, text: str) -> str:
+def _adjust(folder: Path, key: str, text: str) -> str:
     """A path in the file is relative to the file, so that it works from any directory."""
     names_file = key.endswith(".protocol") and text.lower().endswith((".yaml", ".yml"))
     if not text or not (names_file or key.endswith(_PATH_KEYS)):
-        return text
+        return normalize("NFC", text).replace("\xa0", " ")  # what looks the same is the same
     return str(folder / os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111 (never raises)
 
 

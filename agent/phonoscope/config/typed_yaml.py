@@ -18,6 +18,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 LARGEST_BYTES = 256 * 1024
 _DEEPEST = 20
 _QUOTE = "put the value in 'single quotes'"
+_ORDINARY_SPACES = "there are non-breaking spaces; type them again as ordinary ones"
 
 
 def read_yaml(path: Path, kind: type[S]) -> S:
@@ -96,6 +97,8 @@ def _syntax_fix(error: yaml.MarkedYAMLError) -> str:
     problem = f"{error.context} {error.problem}"
     if r"'\t'" in problem:
         return "use spaces in place of tabs"
+    if error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
+        return _ORDINARY_SPACES
     if "escape" in problem:
         return f"a backslash is special within double quotes, so {_QUOTE}"
     if "single document" in problem:
@@ -179,7 +182,7 @@ class _Reader:
 
     def _unknown(self, typed: str, prefix: str, siblings: list[str]) -> str:
         if "\xa0" in typed:
-            return "this line has non-breaking spaces; type them again as ordinary spaces"
+            return _ORDINARY_SPACES
         name = re.split(r"[^\w.-]", typed)[0][:40]  # `password:secret` must not be shown whole
         last = name.lower().rpartition(".")[2]
         elsewhere = [key for key in _all_keys(self._shape) if key.rpartition(".")[2] == last]
