@@ -53,6 +53,11 @@ class Analyzer:
         self.config = config or AnalysisConfig()
         self.bundle = load_bundle(Path(self.config.models) if self.config.models else None)
         self.norms = load_norms(Path(self.config.norms)) if self.config.norms else self.bundle.norms
+        if self.config.norms and self.norms.bundle not in (None, self.bundle.id):
+            raise PhonoscopeError(
+                f"{self.config.norms}: these norms were made with the bundle {self.norms.bundle}, "
+                f"and this is {self.bundle.id}; make them again with `phonoscope norms`"
+            )
         self.rules = self.bundle.manifest.rules
         self.hearing = Hearing(self.bundle.folder, self.bundle.manifest)
         self.rate = self.hearing.front_end.rate

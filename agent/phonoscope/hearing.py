@@ -71,7 +71,7 @@ class Hearing:
             return None
         evidence = Evidence(
             duration_s=segment.end_s - segment.start_s,
-            profile=measure_profile(posteriors, speech),
+            profile=measure_profile(segment.frames.cepstra, posteriors, speech),
             timing=timing,
             quality=measure_quality(segment, posteriors, speech, self.front_end),
             prosody=measure_prosody(segment, posteriors, speech),

@@ -9,8 +9,8 @@ from msgspec import Meta
 from phonoscope.errors import PhonoscopeError
 from phonoscope.phonology import FEATURES, PHONES
 
-MEASURES = (*FEATURES, "consonants", "precision", "rate", "cnn")
-"""`consonants` is the mean of four consonant features' shares, and `rate` is a logarithm."""
+MEASURES = (*FEATURES, "consonants", "precision", "movement", "rate", "cnn")
+"""`consonants` is the mean of four features' shares, and `movement` and `rate` are logarithms."""
 CONDITIONS = ("noise", "reverberation", "narrow_band")
 
 _PerPhone = Annotated[tuple[float, ...], Meta(min_length=len(PHONES), max_length=len(PHONES))]
@@ -47,6 +47,8 @@ class Norms(msgspec.Struct, frozen=True, kw_only=True):
     speakers: int
     text: str | None = None
     """Set where every speaker read this one text."""
+    bundle: str | None = None
+    """Set by `phonoscope norms`: the bundle whose models measured the speakers."""
     free: dict[str, Norm]
     prompted: dict[str, Norm]
     """Each of these is the measure less what `phones` predict for the text."""

@@ -5,19 +5,20 @@ What could not be measured is None, never NaN. Rates are syllables a second.
 
 import uuid
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, dataclass_transform
 
 import msgspec
 
 Task = Literal["free", "reading", "word", "vowel", "ddk"]
 Verdict = Literal["typical", "atypical", "inconclusive"]
-ContributionName = Literal["consonants", "precision", "timing", "cnn"]
+ContributionName = Literal["consonants", "precision", "movement", "timing", "cnn"]
 
 SCHEMA = 1
 TYPICAL_CAVEAT = "Mild disorders can be missed."
 NOT_A_DIAGNOSIS = "A screening aid for research: not a diagnosis, and not a medical device."
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(msgspec.field,))
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Readers skip fields that they do not know, so that a later release may add some."""
 
@@ -79,6 +80,9 @@ class Profile(Record, kw_only=True):
     precision: float | None = None
     """The mean posterior of the prompt's phones or, with no prompt, of the likeliest phones."""
     precision_norm: Range | None = None
+    movement: float | None = None
+    """How fast the spectrum's shape changes, which follows how far and fast the mouth moves."""
+    movement_norm: Range | None = None
 
 
 class Timing(Record, kw_only=True):

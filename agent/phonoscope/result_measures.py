@@ -40,6 +40,7 @@ ARTICULATION_RATE = Measure(
     "Articulation rate", _RATE, ".1f", "timing", "articulation_rate", "articulation_rate_norm"
 )
 PRECISION = Measure("Precision of sounds", "", ".2f", "profile", "precision", "precision_norm")
+MOVEMENT = Measure("Articulatory movement", "per s", ".0f", "profile", "movement", "movement_norm")
 HNR = Measure("Harmonics to noise (HNR)", "dB", ".1f", "voice", "hnr_db")
 CPPS = Measure("Cepstral peak (CPPS)", "dB", ".1f", "voice", "cpps_db")
 PHONATION = Measure("Phonation time", "s", ".1f", "voice", "phonation_s")
@@ -50,11 +51,13 @@ BASELINE_MEASURES = {
     "rate": ARTICULATION_RATE,
     "consonants": Measure("Share of consonants", "", ".2f", "profile", ""),
     "precision": PRECISION,
+    "movement": MOVEMENT,
 }
 """By `Shift.measure`. The share of consonants is known only from a comparison."""
 
 SPEECH = (
     PRECISION,
+    MOVEMENT,
     ARTICULATION_RATE,
     Measure("Speech rate, with pauses", _RATE, ".1f", "timing", "speech_rate"),
     Measure("Time spent in pauses", "", ".0%", "timing", "pause_ratio"),

@@ -1,6 +1,10 @@
 """The numbers that turn measures into a verdict. A bundle stores them."""
 
+import math
+
 import msgspec
+
+SHORT_S, LONG_S = 3.0, 40.0
 
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,9 +32,17 @@ class Fusion(msgspec.Struct, frozen=True, kw_only=True):
 
     consonants: float
     precision: float
+    movement: float
     timing: float
     cnn: float
-    threshold: float
+    short_threshold: float
+    """For SHORT_S of speech or less, where chance sets the limit."""
+    long_threshold: float
+    """For LONG_S or more, where chance has averaged out and an accent stands out."""
+
+    def threshold(self, seconds: float) -> float:
+        share = math.log(min(max(seconds, SHORT_S), LONG_S) / SHORT_S, LONG_S / SHORT_S)
+        return round((1 - share) * self.short_threshold + share * self.long_threshold, 2)
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from phonoscope.analysis import usability
 from phonoscope.analysis.evidence import Evidence
-from phonoscope.analysis.measures import compare
+from phonoscope.analysis.measures import compare, sample_seconds
 from phonoscope.analysis.norm_fitting import Sample, fit_measures, fit_phones
 from phonoscope.analysis.verdict import screen
 from phonoscope.errors import PhonoscopeError
@@ -30,13 +30,21 @@ from phonoscope_training.workspace import RATE, Workspace, seeded
 
 _SCENES = 2
 _EXCERPT_S = 5
-_FALSE_ALARMS = {True: 0.01, False: 0.05}  # by whether the speaker is native
+_SENTENCE_S = 6.0
+_NATIVES_FLAGGED = 0.01
+_LEARNERS_FLAGGED = {"short_threshold": 0.15, "long_threshold": 0.09}
 
-# Set from what the two papers and clinicians describe, and not fitted to simulated speech.
-UNCALIBRATED = Rules(
-    free=Fusion(consonants=0.3, precision=0.4, timing=0.3, cnn=0.3, threshold=2.0),
-    prompted=Fusion(consonants=0.3, precision=0.4, timing=0.3, cnn=0.3, threshold=2.0),
+# Set by hand, and not fitted: real dysarthria is not the simulation.
+_WEIGHTS = Fusion(
+    consonants=0.2,
+    precision=0.3,
+    movement=0.4,
+    timing=0.2,
+    cnn=0.4,
+    short_threshold=2.0,
+    long_threshold=2.0,
 )
+UNCALIBRATED = Rules(free=_WEIGHTS, prompted=_WEIGHTS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,22 +124,31 @@ def fit_norms(free: Sequence[Take], prompted: Sequence[Take]) -> Norms:
     return replace(norms, id=f"{ENGLISH}-{digest}")
 
 
-def _set_threshold(fusion: Fusion, takes: Sequence[Take], norms: Norms) -> Fusion:
-    """The lowest at which neither natives nor learners are flagged more often than is allowed."""
-    measures = [compare(take.evidence, norms) for take in takes]
+def _lowest(fusion: Fusion, name: str, takes: Sequence[Take], norms: Norms) -> Fusion:
+    """The lowest `name` at which neither natives nor learners are flagged more than is allowed."""
+    measured = [(compare(take.evidence, norms), sample_seconds(take.evidence)) for take in takes]
     counts = Counter(take.speaker for take in takes)
     weights = np.array([1 / counts[take.speaker] for take in takes])
-    native = np.array([take.native for take in takes])
-    low, high = 1.0, 8.0
+    native = np.array([take.native for take in takes], bool)
+    allowed = ((native, _NATIVES_FLAGGED), (~native, _LEARNERS_FLAGGED[name]))
+    low, high = fusion.short_threshold, 10.0
     while high - low > 0.01:
-        trial = replace(fusion, threshold=(low + high) / 2)
-        flagged = np.array([screen(each, trial).verdict == "atypical" for each in measures])
-        too_many = any(
-            weights[flagged & (native == group)].sum() > most * weights[native == group].sum()
-            for group, most in _FALSE_ALARMS.items()
-        )
-        low, high = (trial.threshold, high) if too_many else (low, trial.threshold)
-    return replace(fusion, threshold=round(high, 2))
+        middle = (low + high) / 2
+        trial = replace(fusion, **{"long_threshold": middle, name: middle})
+        verdicts = [screen(measures, trial, seconds).verdict for measures, seconds in measured]
+        flagged = weights * np.equal(verdicts, "atypical")
+        too_many = any(flagged[own].sum() > most * weights[own].sum() for own, most in allowed)
+        low, high = (middle, high) if too_many else (low, middle)
+    return replace(fusion, **{"long_threshold": round(high, 2), name: round(high, 2)})
+
+
+def set_threshold(fusion: Fusion, takes: Sequence[Take], norms: Norms) -> Fusion:
+    """From single sentences first, and then from the longer takes."""
+    fusion = replace(fusion, short_threshold=_WEIGHTS.short_threshold)
+    short = [take for take in takes if sample_seconds(take.evidence) <= _SENTENCE_S]
+    long = [take for take in takes if sample_seconds(take.evidence) > _SENTENCE_S]
+    fusion = _lowest(fusion, "short_threshold", short or long, norms)
+    return _lowest(fusion, "long_threshold", long or short, norms)
 
 
 def calibrate(takes: Sequence[Take], transfer_auc: float | None) -> tuple[Norms, Rules]:
@@ -142,7 +159,7 @@ def calibrate(takes: Sequence[Take], transfer_auc: float | None) -> tuple[Norms,
     trust = max(0.0, 2 * (transfer_auc or 0.5) - 1)
 
     def tuned(fusion: Fusion, own: Sequence[Take]) -> Fusion:
-        return _set_threshold(replace(fusion, cnn=round(fusion.cnn * trust, 3)), own, norms)
+        return set_threshold(replace(fusion, cnn=round(fusion.cnn * trust, 3)), own, norms)
 
     rules = Rules(
         free=tuned(UNCALIBRATED.free, free),

@@ -9,9 +9,12 @@ from phonoscope.analysis.quality import QualitySums
 from phonoscope.analysis.sums import Sums
 from phonoscope.analysis.timing import TimingSums
 from phonoscope.arrays import Doubles, Floats, Mask
+from phonoscope.features.dynamics import delta
 from phonoscope.phonology import FEATURES, PHONES
 from phonoscope.posteriors import FRAME_S, Posteriors
 from phonoscope.result import TimedPhone
+
+_FORMANT_COEFFICIENTS = slice(3, None)  # the first three follow level and tilt, and so the noise
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +24,17 @@ class ProfileSums(Sums):
     """(15,): the speech frames that have each feature."""
     likeliest: float = 0.0
     """The sum of each speech frame's highest phone posterior."""
+    movement: float = 0.0
+    """The sum of each speech frame's speed of spectral change, in cepstral units a second."""
 
 
-def measure_profile(posteriors: Posteriors, speech: Mask) -> ProfileSums:
+def measure_profile(cepstra: Floats, posteriors: Posteriors, speech: Mask) -> ProfileSums:
+    change = delta(cepstra[:, _FORMANT_COEFFICIENTS])[speech]
     return ProfileSums(
         frames=int(speech.sum()),
         detected=np.sum(posteriors.features[speech] > 0.5, axis=0, dtype=np.float64),
         likeliest=float(posteriors.phones[speech].max(axis=1).sum()),
+        movement=float(np.linalg.norm(change, axis=1).sum() / FRAME_S),
     )
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from phonoscope.analysis import usability
 from phonoscope.analysis.evidence import Evidence
-from phonoscope.analysis.measures import Measure, compare
+from phonoscope.analysis.measures import Measure, compare, sample_seconds
 from phonoscope.analysis.verdict import screen
 from phonoscope.norms import Norms
 from phonoscope.result import Reason, Screening, Task
@@ -33,7 +33,8 @@ def read_the_prompt(evidence: Evidence, norms: Norms, rules: Rules) -> bool:
     match = evidence.reading.match
     if match >= rules.limits.clear_match or match < rules.limits.slurred_match:
         return match >= rules.limits.clear_match
-    unprompted = screen(compare(evidence.as_free_speech(), norms), rules.free)
+    free = evidence.as_free_speech()
+    unprompted = screen(compare(free, norms), rules.free, sample_seconds(free))
     return (unprompted.score or 0) >= rules.limits.slurred_score
 
 
@@ -60,6 +61,7 @@ def judge(
     if obstacles or measures is None:
         screening = Screening(verdict="inconclusive", reasons=(*obstacles, *without_norms))
     else:
-        screening = screen(measures, rules.prompted if evidence.is_prompted else rules.free)
+        fusion = rules.prompted if evidence.is_prompted else rules.free
+        screening = screen(measures, fusion, sample_seconds(evidence))
     cnn = probability(evidence.cnn.logits / evidence.cnn.windows) if evidence.cnn.windows else None
     return Judgement(replace(screening, cnn=cnn), evidence, measures)

@@ -36,8 +36,9 @@ def syllables(evidence: Evidence) -> float:
     return max(float(evidence.reading.called[IS_VOWEL].sum()), heard / _COUNTING_ERROR)
 
 
-def _vector(shares: Doubles, precision: float, rate: float, cnn: float) -> Doubles:
-    return np.array([*shares, shares[_CONSONANT_FEATURES].mean(), precision, np.log(rate), cnn])
+def _vector(shares: Doubles, precision: float, movement: float, rate: float, cnn: float) -> Doubles:
+    consonants = shares[_CONSONANT_FEATURES].mean()
+    return np.array([*shares, consonants, precision, np.log(movement), np.log(rate), cnn])
 
 
 def observed(evidence: Evidence) -> Doubles:
@@ -48,7 +49,8 @@ def observed(evidence: Evidence) -> Doubles:
         precision = reading.precision.sum() / max(reading.scored.sum(), 1)
     rate = max(syllables(evidence), 1) / evidence.timing.articulation_s
     cnn = evidence.cnn.logits / max(evidence.cnn.windows, 1)
-    return _vector(profile.detected / profile.frames, precision, rate, cnn)
+    movement = profile.movement / profile.frames + 1e-6
+    return _vector(profile.detected / profile.frames, precision, movement, rate, cnn)
 
 
 def predicted(evidence: Evidence, phones: PhoneNorms) -> Doubles:
@@ -60,7 +62,7 @@ def predicted(evidence: Evidence, phones: PhoneNorms) -> Doubles:
     shares = np.array([phones.shares[name] for name in FEATURES]) @ frames / frames.sum()
     precision = reading.scored @ phones.precision / max(reading.scored.sum(), 1)
     rate = max(reading.called[IS_VOWEL].sum(), 1) / (frames.sum() * FRAME_S)
-    return _vector(shares, precision, rate, 0.0)
+    return _vector(shares, precision, 1.0, rate, 0.0)
 
 
 def sample_seconds(evidence: Evidence) -> float:

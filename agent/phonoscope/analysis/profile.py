@@ -53,6 +53,8 @@ def describe_profile(evidence: Evidence, measures: Mapping[str, Measure] | None)
         features=features,
         precision=round(measures["precision"].value, 3),
         precision_norm=_range(measures["precision"], lambda value: min(max(value, 0), 1)),
+        movement=round(math.exp(measures["movement"].value), 1),
+        movement_norm=_range(measures["movement"], math.exp),
     )
 
 

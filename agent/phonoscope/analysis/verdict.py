@@ -9,6 +9,7 @@ from phonoscope.rules import Fusion
 
 _NOTABLE_Z = 1.5
 _SUPPORT_ALONE = 0.6
+_MOVEMENT_BY_RATE = 0.45  # of their logarithms, measured on healthy speech that was slowed down
 
 
 def _limited(points: float, limit: float) -> float:
@@ -16,20 +17,31 @@ def _limited(points: float, limit: float) -> float:
     return points if points <= 0 else limit * math.tanh(points / limit)
 
 
-def contributions(measures: Mapping[str, Measure], fusion: Fusion) -> tuple[Contribution, ...]:
+def _reduced_movement(measures: Mapping[str, Measure]) -> float:
+    """Its z-score, without the part that slow speech would show however clear it was."""
+    movement, rate = measures["movement"], measures["rate"]
+    from_slowness = _MOVEMENT_BY_RATE * max(rate.mean - rate.value, 0) / movement.sd
+    return max(-movement.z - from_slowness, min(-movement.z, 0))
+
+
+def contributions(
+    measures: Mapping[str, Measure], fusion: Fusion, threshold: float
+) -> tuple[Contribution, ...]:
     """Slowness and the CNN only support: without poor articulation they stay under the threshold.
 
     Learners and careful readers are slow, and the CNN may have learned its corpus.
     """
-    consonants, precision = -measures["consonants"].z, -measures["precision"].z
+    articulation = (
+        _part("consonants", -measures["consonants"].z, fusion.consonants),
+        _part("precision", -measures["precision"].z, fusion.precision),
+        _part("movement", _reduced_movement(measures), fusion.movement),
+    )
+    limit = _SUPPORT_ALONE * threshold + max(sum(part.points for part in articulation) - 1, 0)
     timing, cnn = -measures["rate"].z, measures["cnn"].z
-    articulation = fusion.consonants * consonants + fusion.precision * precision
-    limit = _SUPPORT_ALONE * fusion.threshold + max(articulation - 1, 0)
     support = fusion.timing * timing + fusion.cnn * cnn
     scale = _limited(support, limit) / support if support else 1.0
     return (
-        _part("consonants", consonants, fusion.consonants),
-        _part("precision", precision, fusion.precision),
+        *articulation,
         _part("timing", timing, fusion.timing, scale),
         _part("cnn", cnn, fusion.cnn, scale),
     )
@@ -43,6 +55,7 @@ def _part(name: ContributionName, z: float, weight: float, scale: float = 1.0) -
 
 def _findings(measures: Mapping[str, Measure], parts: tuple[Contribution, ...]) -> list[Reason]:
     consonants, precision, rate = (measures[name] for name in ("consonants", "precision", "rate"))
+    movement = measures["movement"]
     wording = {
         "consonants": Reason(
             code="weak_consonants",
@@ -53,6 +66,12 @@ def _findings(measures: Mapping[str, Measure], parts: tuple[Contribution, ...]) 
             code="imprecise_articulation",
             text=f"Imprecise articulation: sounds are produced with a precision of "
             f"{precision.value:.2f}, where {precision.mean:.2f} is expected in this recording.",
+        ),
+        "movement": Reason(
+            code="reduced_movement",
+            text="Reduced articulatory movement: the sound changes at "
+            f"{math.exp(movement.value - movement.mean):.0%} of the healthy speed, which is less "
+            "than the pace explains.",
         ),
         "timing": Reason(
             code="slow_speech",
@@ -69,9 +88,10 @@ def _findings(measures: Mapping[str, Measure], parts: tuple[Contribution, ...]) 
     return [wording[part.name] for part in notable]
 
 
-def screen(measures: Mapping[str, Measure], fusion: Fusion) -> Screening:
-    parts = contributions(measures, fusion)
-    excess = (sum(part.points for part in parts) - fusion.threshold) / fusion.threshold
+def screen(measures: Mapping[str, Measure], fusion: Fusion, seconds: float) -> Screening:
+    threshold = fusion.threshold(seconds)
+    parts = contributions(measures, fusion, threshold)
+    excess = (sum(part.points for part in parts) - threshold) / threshold
     # An algebraic sigmoid: a logistic one would round every severe case to 1.
     score = 0.5 + excess / math.sqrt(1 + 4 * excess**2)
     typical = Reason(
@@ -83,5 +103,5 @@ def screen(measures: Mapping[str, Measure], fusion: Fusion) -> Screening:
         score=round(score, 4),
         reasons=tuple(_findings(measures, parts)) if excess > 0 else (typical,),
         contributions=parts,
-        threshold=fusion.threshold,
+        threshold=threshold,
     )

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from phonoscope.alert import AlertKind
 from phonoscope.result import ContributionName, Result, Task, Verdict
+from phonoscope.views.formats import number
 
 
 class SoundClass(NamedTuple):
@@ -43,6 +44,7 @@ HEADLINES: dict[Verdict, str] = {
 CONTRIBUTIONS: dict[ContributionName, str] = {
     "consonants": "Weak consonants",
     "precision": "Imprecise sounds",
+    "movement": "Reduced movement",
     "timing": "Slow articulation",
     "cnn": "Sound pattern (CNN)",
 }
@@ -76,9 +78,10 @@ def cnn_part(result: Result) -> str:
         return "No verdict was given, so the CNN counted for nothing."
     if not cnn.weight:
         return "The CNN has no weight in this verdict: its map is for information only."
+    points = number(cnn.points, "+.2f")
     whole = sum(abs(part.points) for part in screening.contributions)
     share = abs(cnn.points) / whole if whole else 0.0
     return (
-        f"The CNN counted for {share:.0%} of the evidence in this verdict: {cnn.points:+.2f} "
+        f"The CNN counted for {share:.0%} of the evidence in this verdict: {points} "
         f"points, where more than {screening.threshold:.2f} in all is atypical."
     )

@@ -55,7 +55,7 @@ class Figure(msgspec.Struct, frozen=True):
     """By `all` and, where the manifest tells, `women`, `men`, `under 60` and `60 and over`."""
 
 
-def _groups_of(recording: Recording) -> list[str]:
+def groups_of(recording: Recording) -> list[str]:
     sex, age = (recording.row.get("sex") or "").upper()[:1], recording.row.get("age") or ""
     groups = ["all", *{"F": ["women"], "M": ["men"]}.get(sex, [])]
     if age.replace(".", "", 1).isdecimal():
@@ -94,7 +94,7 @@ def _by_group(
 ) -> dict[str, Estimate]:
     members = defaultdict(list)
     for case in cases:
-        for group in _groups_of(case.recording):
+        for group in groups_of(case.recording):
             members[group].append(case)
     return {group: found for group, own in members.items() if (found := estimate(own))}
 

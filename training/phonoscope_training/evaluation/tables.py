@@ -29,7 +29,7 @@ def _target(figure: Figure) -> str:
     )
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
@@ -38,7 +38,7 @@ def overall_table(figures: Sequence[Figure]) -> str:
         (f.name, _interval(f.groups["all"], f), str(f.groups["all"].speakers), _target(f))
         for f in figures
     ]
-    return _table(("Measure", "Value (95% interval)", "Speakers", "Target"), rows)
+    return table(("Measure", "Value (95% interval)", "Speakers", "Target"), rows)
 
 
 def group_table(figures: Sequence[Figure]) -> str:
@@ -47,7 +47,7 @@ def group_table(figures: Sequence[Figure]) -> str:
         return f"{_interval(estimate, figure)}, n = {estimate.speakers}" if estimate else ""
 
     rows = [(f.name, *(cell(f, group) for group in _GROUPS)) for f in figures if len(f.groups) > 1]
-    return _table(("Measure", *(group.capitalize() for group in _GROUPS)), rows)
+    return table(("Measure", *(group.capitalize() for group in _GROUPS)), rows)
 
 
 def write_card(card: Path, bundle_id: str, figures: Sequence[Figure]) -> None:
