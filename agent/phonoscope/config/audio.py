@@ -15,7 +15,7 @@ DeviceName = Annotated[
 ]
 
 
-class AudioConfig(Section, kw_only=True):
+class AudioConfig(Section, frozen=True, kw_only=True):
     microphone: DeviceName | None = None
     """Its name, or a part that no other has. If not set, the system's default."""
     speaker: DeviceName | None = None

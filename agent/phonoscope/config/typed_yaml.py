@@ -82,6 +82,7 @@ def _refuse_markup(path: Path, data: bytes) -> None:
     """A value that starts with !, & or * would silently lose its first word."""
     depth = 0
     for event in yaml.parse(data, yaml.BaseLoader):
+        assert event.start_mark
         where = f"{path}, line {event.start_mark.line + 1}"
         if getattr(event, "anchor", None) or getattr(event, "tag", None):
             raise PhonoscopeError(
