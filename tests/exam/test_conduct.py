@@ -157,7 +157,7 @@ def test_two_voices_in_free_speech_are_inconclusive(sit):
 
 
 def test_an_examiner_in_one_step_is_given_away_by_the_voice_in_the_next(sit):
-    summary = sit(spoken("man", "sentence"), WORDS, PA_TA_KA)
+    summary = sit(SENTENCE, spoken("man", "words"), PA_TA_KA)
     assert summary.verdict != "typical" and "two_voices" in codes(summary)
 
 

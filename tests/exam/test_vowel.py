@@ -22,6 +22,7 @@ NOT_VOICES = {
     "a tone": join(0.3, tone(220, 2), 0.3),
     "a monitor's beeps": join(*[0.3, tone(1000, 0.15)] * 6),
     "a siren": siren(),
+    "a two-tone siren": tone(np.repeat([660, 880] * 2, RATE // 2), 2, (1, 0.3)) + tone(110, 2) / 5,
 }
 
 

@@ -14,6 +14,7 @@ _HIGHEST_VOICE_HZ = 420.0
 _HIGH_VOICE_HZ = 250.0
 _LEAST_FUNDAMENTAL_SHARE = 0.03
 _MOST_SINGLE_LINE_SHARE = 0.99
+_LONE_LINE_SHARE = 0.01
 _MOST_TREBLE_DB = -5.0
 
 
@@ -66,6 +67,14 @@ def flat_top_ratio(samples: Floats) -> float:
     return piled / len(samples)
 
 
+def _stands_alone(power: Floats) -> Mask:
+    """Whether each frame's strongest line is above any voice's pitch, with no harmonic near it."""
+    strongest, reach = power.argmax(axis=1)[:, None], round(_HIGHEST_VOICE_HZ / BIN_HZ)
+    around = strongest + np.array([*range(-reach, -2), *range(3, reach + 1)])
+    nearby = np.take_along_axis(power, around.clip(0, power.shape[1] - 1), axis=1).max(axis=1)
+    return np.asarray((strongest[:, 0] > reach) & (nearby < _LONE_LINE_SHARE * power.max(axis=1)))
+
+
 def is_voice(sound: Sound, voiced: Mask, *, step_semitones: float) -> bool:
     """False if the `voiced` frames are a beep, a whistle, a siren or a rumble.
 
@@ -81,6 +90,7 @@ def is_voice(sound: Sound, voiced: Mask, *, step_semitones: float) -> bool:
     return bool(
         np.median(hz) <= _HIGHEST_VOICE_HZ
         and (np.median(hz) < _HIGH_VOICE_HZ or np.median(fundamental) > _LEAST_FUNDAMENTAL_SHARE)
+        and _stands_alone(power).mean() < 0.5
         and np.median(single_line) < _MOST_SINGLE_LINE_SHARE
         and np.median(band_db(shares, 1700, 4500)) < _MOST_TREBLE_DB
         and np.median(np.abs(np.diff(12 * np.log2(hz)))) < step_semitones

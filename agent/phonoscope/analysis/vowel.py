@@ -22,6 +22,7 @@ _SHAPE_EDGES_HZ = (60, 500, 1000, 1700, 2800, 4500)
 _MOST_SHAPE_CHANGE_DB = 4.2
 _MOST_PITCH_SPREAD_SEMITONES = 2.0
 _MACHINE_SPREAD_SEMITONES = 0.05
+_HIGHEST_ENGINE_HZ, _RUMBLE_DB = 110.0, 18.0
 _NOISIEST_BREATH_DB = 15.0
 _QUIET_SNR_DB = 30.0
 _SNR_ABOVE_HNR_DB = 6.0
@@ -103,7 +104,13 @@ def is_machine(sound: Sound, phonation: Phonation) -> bool:
     voiced = phonation.frames & sound.pitch.voiced
     spread = np.median(np.abs(_semitones_from_median(sound.pitch.hz[voiced])))
     is_hum = spread < _MACHINE_SPREAD_SEMITONES and not _has_upper_harmonics(sound.power[voiced])
-    return bool(is_hum or not is_voice(sound, voiced, step_semitones=0.6))
+    spectrum = sound.power[voiced].mean(axis=0)
+    is_engine = (
+        phonation.frames.mean() > 0.95
+        and np.median(sound.pitch.hz[voiced]) < _HIGHEST_ENGINE_HZ
+        and band_db(spectrum, 0, _BAND_HZ[0]) > band_db(spectrum, *_BAND_HZ) - _RUMBLE_DB
+    )
+    return bool(is_hum or is_engine or not is_voice(sound, voiced, step_semitones=0.6))
 
 
 def is_held(sound: Sound, phonation: Phonation) -> bool:

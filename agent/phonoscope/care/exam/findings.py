@@ -7,7 +7,7 @@ from itertools import combinations
 from phonoscope.analysis.voiceprint import VoiceModel
 from phonoscope.care.exam.protocol import Step
 from phonoscope.care.exam.scoring import NO_RESPONSE, Attempt
-from phonoscope.care.exam.voices import BETWEEN_STEPS
+from phonoscope.care.exam.voices import LEAST_LIKENESS
 from phonoscope.exam_summary import StepOutcome
 from phonoscope.result import TYPICAL_CAVEAT, Reason, Verdict
 
@@ -73,13 +73,13 @@ def _about(record: StepRecord, reason: Reason) -> Reason:
 
 def differing_voices(records: Sequence[StepRecord], model: VoiceModel) -> Reason | None:
     """An examiner who demonstrates one step is given away by the patient's voice in another."""
-    prints = [
-        (record, record.usable.voiceprint)
+    signed = [
+        (record, record.usable.signature)
         for record in records
-        if record.usable and record.usable.voiceprint
+        if record.usable and record.usable.signature
     ]
-    for (first, one), (second, other) in combinations(prints, 2):
-        if model.similarity(one, other) < BETWEEN_STEPS:
+    for (first, one), (second, other) in combinations(signed, 2):
+        if one.likeness(other, model) < LEAST_LIKENESS:
             text = (
                 f"The voice differs between the steps {_names([first, second])}. Take the exam "
                 "again, with only the patient speaking after each beep."

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from phonoscope.analysis import usability
-from phonoscope.analysis.voiceprint import Voiceprint
 from phonoscope.analyzer import Analyzer
 from phonoscope.care.exam.protocol import Step
 from phonoscope.care.exam.takes import Take
-from phonoscope.care.exam.voices import WITHIN_TAKE, Spoken, has_extra_speech, least_similarity
+from phonoscope.care.exam.voices import (
+    LEAST_LIKENESS,
+    Signature,
+    Spoken,
+    has_extra_speech,
+    least_likeness,
+)
 from phonoscope.inference.voiceprint import load_voice_model
 from phonoscope.result import Reason, Result, Screening
 
@@ -40,7 +45,7 @@ TOO_EARLY = Reason(
 @dataclass(frozen=True, slots=True)
 class Attempt:
     result: Result
-    voiceprint: Voiceprint | None = None
+    signature: Signature | None = None
     """Of a take of words. It is forgotten when the exam ends."""
 
     def has(self, *codes: str) -> bool:
@@ -109,8 +114,8 @@ class Scorer:
             WRONG_WORDS if reason.code == WRONG_WORDS.code else reason
             for reason in result.screening.reasons
         ]
-        similarity = least_similarity(spoken, self.voice_model)
-        others = [TWO_VOICES] if similarity is not None and similarity < WITHIN_TAKE else []
+        likeness = least_likeness(spoken, self.voice_model)
+        others = [TWO_VOICES] if likeness is not None and likeness < LEAST_LIKENESS else []
         words = self._analyzer.prompt_words(step.task, step.text, None)
         if words and has_extra_speech(spoken, words, self._analyzer.rules.limits.clear_match):
             return Attempt(_unmeasured(result, *(others or [EXTRA_SPEECH])))
@@ -121,4 +126,4 @@ class Scorer:
         if take.began_early and WRONG_WORDS in reasons:
             return Attempt(_unmeasured(result, TOO_EARLY))
         result = replace(result, screening=replace(result.screening, reasons=tuple(reasons)))
-        return Attempt(result, spoken.voiceprint(self.voice_model))
+        return Attempt(result, spoken.signature(self.voice_model))

@@ -1,10 +1,12 @@
 """Signs that someone besides the patient spoke in a take."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from phonoscope.analysis.prosody import ProsodySums, measure_prosody
 from phonoscope.analysis.reading import measure_reading
 from phonoscope.analysis.runs import runs
 from phonoscope.analysis.voiceprint import VoiceModel, Voiceprint, VoiceSums, measure_voice
@@ -16,9 +18,21 @@ from phonoscope.text.lexicon import Word
 _SPLITS = 4
 _LEAST_SIDE_S = 0.9
 _LEAST_EXTRA_S, _LEAST_EXTRA_SHARE = 0.5, 0.2
-WITHIN_TAKE = -3.0
-BETWEEN_STEPS = -3.0
-"""Voiceprints less similar than these are taken for two people."""
+_OWN_RANGE_SEMITONES = 5.0
+LEAST_LIKENESS = 0.5
+"""Voices less alike than this are taken for two people."""
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    voiceprint: Voiceprint
+    f0_hz: float | None
+
+    def likeness(self, other: "Signature", model: VoiceModel) -> float:
+        """A voiceprint says little after two seconds, when the pitch is already well known."""
+        semitones = 12 * math.log2(self.f0_hz / other.f0_hz) if self.f0_hz and other.f0_hz else 0
+        similarity = model.similarity(self.voiceprint, other.voiceprint)
+        return similarity - (max(0, abs(semitones) - _OWN_RANGE_SEMITONES) / 2) ** 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +54,17 @@ class Spoken:
         longest = np.argsort((starts - stops)[fits], kind="stable")[:_SPLITS]
         return [int(frame) for frame in ((starts + stops) // 2)[fits][longest]]
 
-    def voiceprint(self, model: VoiceModel, part: slice = slice(None)) -> Voiceprint:
+    def signature(self, model: VoiceModel, part: slice = slice(None)) -> Signature:
         chosen = np.zeros_like(self.speech)
         chosen[part] = self.speech[part]
         edges = np.cumsum([len(utterance.speech) for utterance in self.utterances])[:-1]
-        sums = VoiceSums()
+        sums, prosody = VoiceSums(), ProsodySums()
         for utterance, mask in zip(self.utterances, np.split(chosen, edges), strict=True):
             if mask.any():
                 sums += measure_voice(model, utterance.segment, mask)
-        return model.voiceprint(sums)
+                prosody += measure_prosody(utterance.segment, utterance.posteriors, mask)
+        voice = prosody.voice()
+        return Signature(model.voiceprint(sums), voice.f0_hz if voice else None)
 
     def match(self, words: Sequence[Word], part: slice = slice(None)) -> float:
         phones = np.concatenate([utterance.posteriors.phones for utterance in self.utterances])
@@ -56,15 +72,13 @@ class Spoken:
         return measure_reading(phones[part], features[part], self.speech[part], words)[0].match
 
 
-def least_similarity(spoken: Spoken, model: VoiceModel) -> float | None:
+def least_likeness(spoken: Spoken, model: VoiceModel) -> float | None:
     """Of the voices before and after a pause. None if no pause has enough speech on both sides."""
-    similarities = (
-        model.similarity(
-            spoken.voiceprint(model, slice(split)), spoken.voiceprint(model, slice(split, None))
-        )
-        for split in spoken.splits(_LEAST_SIDE_S)
+    likenesses = (
+        spoken.signature(model, slice(at)).likeness(spoken.signature(model, slice(at, None)), model)
+        for at in spoken.splits(_LEAST_SIDE_S)
     )
-    return min(similarities, default=None)
+    return min(likenesses, default=None)
 
 
 def has_extra_speech(spoken: Spoken, words: Sequence[Word], least_match: float) -> bool:
