@@ -63,8 +63,8 @@ class Pages:
 
     def subjects(self) -> str:
         wanted = request.args.get("find", "").strip().casefold()
-        names = [name for name in self.store.subjects() if wanted in name.casefold()]
-        found = [one for name in names if (one := ward.latest_verdict(self.store, subject=name))]
+        latest = ward.latest_verdicts(self.store, "subject")
+        found = [one for name, one in latest.items() if wanted in name.casefold()]
         found.sort(key=lambda one: one.time, reverse=True)
         statuses = self.fleet.statuses()
         findings = [ward.finding(one, self.config, statuses) for one in found[:_MOST_ROWS]]
@@ -95,7 +95,7 @@ class Pages:
         since = datetime.now(UTC) - timedelta(days=days)
         statuses = self.fleet.statuses()
         device = ward.survey(self.store, statuses, self.config, only=newest.device or "")[0]
-        last = ward.latest_verdict(self.store, subject=subject)
+        last = ward.latest_verdicts(self.store, "subject", only=subject).get(subject)
         recent = self.store.messages(type="result", subject=subject, limit=_PAGE, newest_first=True)
         trends = None
         if days <= _LIVE_DAYS or not _is_refresh():  # a long period is costly, and hardly moves

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from phonoscope.alert import Alert
 from phonoscope.config.monitor import MonitorConfig
@@ -70,24 +70,25 @@ def finding(
     return Finding(message, age, recent, recent and hears)
 
 
-def latest_verdict(
-    store: Store, *, device: str | None = None, subject: str | None = None
-) -> Result | ExamSummary | None:
-    """An exam's summary speaks for its steps."""
-    result, summary = (
-        next(
-            store.messages(type=kind, device=device, subject=subject, limit=1, newest_first=True),
-            None,
-        )
-        for kind in ("result", "exam_summary")
-    )
-    if not isinstance(result, Result):
-        return summary if isinstance(summary, ExamSummary) else None
-    if isinstance(summary, ExamSummary) and (
-        summary.exam == result.exam or summary.time >= result.time
-    ):
-        return summary
-    return result
+def latest_verdicts(
+    store: Store, per: Literal["device", "subject"], *, only: str | None = None
+) -> dict[str, Result | ExamSummary]:
+    """By device or by subject. An exam's summary speaks for its steps."""
+    device, subject = (only, None) if per == "device" else (None, only)
+    latest: dict[str, Result | ExamSummary] = {}
+    for kind in ("result", "exam_summary"):
+        for message in (
+            store.latest(kind, per=per)
+            if only is None
+            else store.messages(
+                type=kind, device=device, subject=subject, limit=1, newest_first=True
+            )
+        ):
+            if (name := getattr(message, per)) and not isinstance(message, Alert):
+                step = latest.get(name, message)
+                if step.exam == message.exam or step.time <= message.time:
+                    latest[name] = message
+    return latest
 
 
 def mark_handled(store: Store, alert: Alert) -> None:
@@ -178,12 +179,13 @@ def survey(
     missing: Counter[str] = Counter()
     for gap in store.ledger.gaps(only):
         missing[gap.device] += gap.last - gap.first + 1
+    verdicts = latest_verdicts(store, "device", only=only)
     devices, now = [], datetime.now(UTC)
     for name in device_ids(store, statuses, config) if only is None else [only]:
         status = statuses.get(name, Status())
         absence = _absence(status, now)
         health = None if absence else status.health
-        last = latest_verdict(store, device=name)
+        last = verdicts.get(name)
         latest = finding(last, config, statuses) if last else None
         flags = [*map(_alert_flag, alerts[name])]
         if absence:
