@@ -63,7 +63,8 @@ def test_install_upgrade_and_removal_keep_the_state_until_it_is_purged():
     assert inside("stat -c '%U %a' /var/lib/phonoscope") == "phonoscope 700\n"
     inside("systemd-analyze verify /etc/systemd/system/phonoscope.service")
     sample = "/source/agent/phonoscope/samples/synthetic-clear.flac"
-    inside(f"runuser -u phonoscope -- phonoscope exam --subject p1 --input {sample}")
+    options = f"--config /dev/null --state-dir /var/lib/phonoscope --subject p1 --input {sample}"
+    inside(f"runuser -u phonoscope -- phonoscope run {options}")
     inside("phonoscope mute; echo 'device_id: hall' >> /etc/phonoscope/config.yaml")
     assert inside("find /var/lib/phonoscope ! -user phonoscope") == ""
     assert "Permission denied" in inside("runuser -u nobody -- phonoscope unmute", status=1)
