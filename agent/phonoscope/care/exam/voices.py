@@ -18,6 +18,7 @@ from phonoscope.text.lexicon import Word
 _SPLITS = 4
 _LEAST_SIDE_S = 0.9
 _LEAST_EXTRA_S, _LEAST_EXTRA_SHARE = 0.5, 0.2
+_BETTER_MATCH = 0.08  # less can come of leaving out one word that was said unclearly
 _OWN_RANGE_SEMITONES = 5.0
 LEAST_LIKENESS = 0.5
 """Voices less alike than this are taken for two people."""
@@ -86,4 +87,4 @@ def has_extra_speech(spoken: Spoken, words: Sequence[Word], least_match: float) 
     least_s = max(_LEAST_EXTRA_S, _LEAST_EXTRA_SHARE * spoken.speech.sum() * FRAME_S)
     parts = [part for at in spoken.splits(least_s) for part in (slice(at), slice(at, None))]
     rivals = [spoken.match([*words, *words]), *(spoken.match(words, part) for part in parts)]
-    return max(rivals) > max(spoken.match(words), least_match)
+    return max(rivals) > max(spoken.match(words) + _BETTER_MATCH, least_match)
