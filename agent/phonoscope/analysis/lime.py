@@ -67,20 +67,29 @@ def _coin_masks(count: int) -> Mask:
 
 
 def _orthogonal_masks() -> Mask:
-    """A Hadamard matrix of order 144, as the square of Paley's of order 12."""
+    """(144, 143): a Hadamard matrix, the square of Paley's of order 12, less its constant column."""
     residues = {number * number % 11 for number in range(1, 11)}
     paley = np.ones((12, 12), int)
     paley[1:, 1:] = [[1 if (a - b) % 11 in residues else -1 for b in range(11)] for a in range(11)]
-    return np.kron(paley, paley)[:CELLS, 1:] > 0
+    return np.kron(paley, paley)[:, 1:] > 0
+
+
+def _paired_masks(pairs: int) -> Mask:
+    """Orthogonal masks and their complements, which cancel every interaction of even order."""
+    rng, masks = np.random.default_rng(0), _orthogonal_masks()
+    # Shuffling and flipping the cells keeps a block orthogonal, and makes it look like coins.
+    blocks = [
+        masks[:, rng.permutation(CELLS)] ^ (rng.random(CELLS) < 0.5)
+        for _ in range(-(-pairs // len(masks)))
+    ]
+    half = np.concatenate(blocks)[:pairs]
+    return np.concatenate([half, ~half])
 
 
 @lru_cache(maxsize=4)
 def _design(config: LimeConfig) -> _Design:
     count = config.evaluations or _USUAL_EVALUATIONS[config.sampling]
-    if config.sampling == "paper":
-        return _Design(_coin_masks(count))
-    half = _orthogonal_masks()
-    return _Design(np.concatenate([half, ~half]))
+    return _Design(_coin_masks(count) if config.sampling == "paper" else _paired_masks(count // 2))
 
 
 def attribute(predict: Predict, config: LimeConfig) -> Attribution:

@@ -18,6 +18,7 @@ from phonoscope.inference.cnn import Cnn, standardise
 from phonoscope_training.progress import track
 from phonoscope_training.quantize import convert
 from phonoscope_training.screening.examples import Examples
+from phonoscope_training.screening.interactions import outputs_and_penalty
 from phonoscope_training.screening.network import build
 
 EXPORT_BATCH = 13  # LIME's 286 masks are 22 batches, and an utterance is seldom more than one
@@ -57,11 +58,13 @@ def fit(
     peak_rate: float = 2e-3,
     batch: int = 96,
     masked_share: float = 0.25,
+    explainability: float = 0.0,
     description: str = "CNN",
 ) -> Fitted:
     """Each batch is drawn equally from `sources`. A spec in place of a model starts afresh.
 
     `masked_share` of the examples lose half their cells, so that LIME's masks are nothing strange.
+    `explainability` is the weight of the penalty in `interactions`.
     """
     keras.utils.set_random_seed(int(rng.integers(2**31)))
     model, spec = build(), start.spec if isinstance(start, Fitted) else start
@@ -78,7 +81,11 @@ def fit(
 
     def step(inputs: Any, patient: Any) -> None:
         with tf.GradientTape() as tape:
-            loss = cross_entropy(tf.one_hot(patient, 2), model(inputs, training=True))
+            if explainability:
+                outputs, penalty = outputs_and_penalty(model, inputs)
+            else:
+                outputs, penalty = model(inputs, training=True), 0.0
+            loss = cross_entropy(tf.one_hot(patient, 2), outputs) + explainability * penalty
         optimiser.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
 
     descend = tf.function(step, autograph=False)

@@ -20,6 +20,7 @@ from phonoscope_training.workspace import Workspace, seeded
 
 FOLDS = 5
 _CLINICAL_COPIES = 3
+_EXPLAINABILITY = 0.7
 
 
 @dataclass
@@ -104,8 +105,9 @@ class Recipe:
             return learner.fit(
                 [self.simulated, speech.where(~np.isin(speech.speaker, list(left_out)))],
                 self.pretrained(),
-                steps=self.plan.cnn_steps // 2,
+                steps=self.plan.cnn_steps * 3 // 4,
                 rng=seeded(self.plan.seed, "cnn", name),
+                explainability=_EXPLAINABILITY,
                 description=f"CNN: with patients ({name})",
             )
 
@@ -121,6 +123,7 @@ class Recipe:
                 self.pretrained(),
                 steps=self.plan.cnn_steps // 8,
                 rng=seeded(self.plan.seed, "cnn pauses", name),
+                explainability=_EXPLAINABILITY,
                 description=f"CNN: pauses alone ({name})",
             )
 
