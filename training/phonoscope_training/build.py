@@ -9,12 +9,16 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import asdict, replace
 
+from phonoscope.controls import group_of, one_language, require_speaker
 from phonoscope.errors import PhonoscopeError
 from phonoscope.hearing import Hearing
 from phonoscope.inference.bundle import MANIFEST, NORMS, Manifest, load_bundle
+from phonoscope.manifest import read_manifest
 from phonoscope.norms import save_norms
+from phonoscope.text.language import ENGLISH
 from phonoscope_training import calibration
 from phonoscope_training.bundling import seal
+from phonoscope_training.corpora.corpus import by_speaker
 from phonoscope_training.corpora.roles import Roles, assign_roles, find_manifests
 from phonoscope_training.home.voiceprint import train_voiceprint
 from phonoscope_training.phonology import train as phonology
@@ -22,6 +26,8 @@ from phonoscope_training.phonology.network import SIZES
 from phonoscope_training.phonology.shipping import ship_bilstm
 from phonoscope_training.plan import PLAN, Plan
 from phonoscope_training.progress import say
+from phonoscope_training.research.card import CARD, describe_trained
+from phonoscope_training.research.cohort import check_files, check_groups, check_people
 from phonoscope_training.screening.recipe import Recipe
 from phonoscope_training.screening.shipping import ship_cnn
 from phonoscope_training.workspace import Workspace
@@ -54,16 +60,39 @@ def publish(staged: Path, output: Path) -> None:
     """Copies a finished bundle, so that a run that fails leaves the earlier one whole."""
     load_bundle(staged)
     shutil.copytree(staged, output, dirs_exist_ok=True)
-    say(f"The bundle is in {output}")
+    say((output / CARD).read_text("utf-8").split("\n\n")[1].replace("**", ""))
+    say(f"The bundle is in {output}. Read its model card, {CARD}, before you use it.")
+
+
+def checked_roles(data: Sequence[Path]) -> Roles:
+    """Refuses now what would otherwise fail, or mislead, after hours of training."""
+    manifests = find_manifests(data)
+    for manifest in manifests:
+        for row in read_manifest(manifest):
+            group_of(row, manifest)
+    roles = assign_roles(manifests)
+    if not roles.healthy or not roles.calibration:
+        raise PhonoscopeError(
+            "training from scratch needs a manifest of at least three healthy speakers and no "
+            "patients; for patients and their controls alone, add --fine-tune"
+        )
+    if one_language((each.row for each in roles.calibration), ENGLISH) != ENGLISH:
+        raise PhonoscopeError("training from scratch needs English; for another, add --fine-tune")
+    check_files([*roles.healthy, *roles.calibration, *roles.clinical])
+    if roles.clinical:
+        for each in roles.clinical:
+            require_speaker(each.row, each.folder)
+        clinical = by_speaker(roles.clinical)
+        check_people([*roles.clinical, *(r for r in roles.test if r.speaker in clinical)])
+        check_groups(roles.clinical, "in the manifests that have patients")
+    return roles
 
 
 def build(data: Sequence[Path], output: Path, work: Workspace, plan: Plan, name: str) -> None:
     if plan.size not in SIZES:
         raise PhonoscopeError(f"--size {plan.size} is not one of {', '.join(SIZES)}")
     check_output(output)
-    roles = assign_roles(find_manifests(data))
-    if not roles.healthy or not roles.calibration:
-        raise PhonoscopeError("training needs a corpus of at least three healthy speakers")
+    roles = checked_roles(data)
     claim(work, roles, plan)
     staged = work.folder / "bundle"
     staged.mkdir(exist_ok=True)
@@ -89,4 +118,5 @@ def build(data: Sequence[Path], output: Path, work: Workspace, plan: Plan, name:
     save_norms(norms, staged / NORMS)
     (staged / PLAN).write_bytes(msgspec.json.encode(plan) + b"\n")
     seal(staged, replace(manifest, rules=rules))
+    describe_trained(staged, recipe)
     publish(staged, output)

@@ -6,16 +6,22 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
 from phonoscope.arrays import Floats, Ints
+from phonoscope.errors import PhonoscopeError
 from phonoscope.phonology import PHONE_INDEX, SILENCE
 from phonoscope_training.corpora.corpus import Recording
 from phonoscope_training.workspace import RATE
 
 FRAMES_A_SECOND = 100
 HOP = RATE // FRAMES_A_SECOND
+CTM, PHONE_MAP = "phones.ctm", "phone-map.csv"
+SILENT_LABELS = ("", "_", "sil", "sp", "pau", "h#", "<p:>", "+nsn+", "+spn+")
+_HERE = Path(__file__).parent
+_PHONE_TIER = re.compile(r"\b(phones?|phonemes?|segments|mau)$", re.IGNORECASE)
 
 Interval = tuple[float, float, str]
 """Start and end in seconds, and the phone."""
@@ -45,23 +51,83 @@ def _read_ctm(path: Path) -> dict[str, list[Interval]]:
     return dict(intervals)
 
 
+def ctm_key(recording: Recording) -> str:
+    """Its path as the manifest gives it, since many corpora use one file name in every folder."""
+    return quote(recording.row.get("path") or recording.path.stem)
+
+
 @cache
-def _timit_phones() -> dict[str, str]:
-    rows = Path(__file__).with_name("phone-map.csv").read_text("utf-8").split()
-    return dict(row.split(",") for row in rows[1:])
+def _read_phone_map(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    lines = path.read_text("utf-8-sig", errors="replace").splitlines()[1:]
+    pairs = (re.split(r"[,;\t]", line) for line in lines)
+    return {cells[0].strip(): cells[1].strip().upper() for cells in pairs if len(cells) > 1}
+
+
+def _as_phones(intervals: Iterable[Interval], recording: Recording) -> list[Interval]:
+    """By the corpus's own map, or else as ARPAbet, with or without stress, or TIMIT's symbols."""
+    own, timit = (_read_phone_map(at / PHONE_MAP) for at in (recording.folder, _HERE))
+    phones = []
+    for start, end, label in intervals:
+        plain = "SIL" if label.lower() in SILENT_LABELS else label.upper().rstrip("012")
+        phone = own.get(label) or timit.get(plain.lower(), plain)
+        if phone not in PHONE_INDEX:
+            raise PhonoscopeError(
+                f"{recording.path}: its phone label {label!r} is not ARPAbet; give its nearest "
+                f"English phone in {recording.folder / PHONE_MAP}, under the header label,phone"
+            )
+        phones.append((start, end, phone))
+    return phones
 
 
 def _read_phn(path: Path) -> list[Interval]:
     rows = (line.split() for line in path.read_text("utf-8").splitlines() if line.strip())
-    return [(int(start) / RATE, int(end) / RATE, _timit_phones()[p]) for start, end, p in rows]
+    return [(int(start) / RATE, int(end) / RATE, label) for start, end, label in rows]
+
+
+def read_textgrid(path: Path) -> list[Interval] | None:
+    """The tier of phones, in any of Praat's formats. None if there is no such tier."""
+    import parselmouth
+    from parselmouth.praat import call
+
+    try:
+        grid = parselmouth.read(str(path))
+        for tier in range(1, call(grid, "Get number of tiers") + 1):
+            if _PHONE_TIER.search(call(grid, "Get tier name", tier).strip()):
+                return [
+                    (
+                        max(call(grid, "Get start time of interval", tier, index), 0.0),
+                        max(call(grid, "Get end time of interval", tier, index), 0.0),
+                        call(grid, "Get label of interval", tier, index).strip(),
+                    )
+                    for index in range(1, call(grid, "Get number of intervals", tier) + 1)
+                ]
+    except parselmouth.PraatError as error:
+        cause = str(error).splitlines()[0]
+        raise PhonoscopeError(f"{path}: not a TextGrid that Praat reads ({cause})") from error
+    return None
+
+
+def _beside(recording: Recording, suffix: str) -> Path | None:
+    spellings = (recording.path.with_suffix(s) for s in (suffix, suffix.lower(), suffix.upper()))
+    return next((path for path in spellings if path.exists()), None)
+
+
+def labelled_intervals(recording: Recording) -> list[Interval] | None:
+    """From a TextGrid or `.PHN` beside the recording, or `phones.ctm` beside the manifest."""
+    if (grid := _beside(recording, ".TextGrid")) and (intervals := read_textgrid(grid)):
+        return intervals
+    if phn := _beside(recording, ".phn"):
+        return _read_phn(phn)
+    ctm = _read_ctm(recording.folder / CTM) if (recording.folder / CTM).exists() else {}
+    return ctm.get(ctm_key(recording)) or ctm.get(recording.path.stem)
 
 
 def given_intervals(recording: Recording) -> list[Interval] | None:
-    """From a TIMIT `.phn` beside the recording, or `phones.ctm` beside the manifest."""
-    phn, ctm = recording.path.with_suffix(".phn"), recording.folder / "phones.ctm"
-    if phn.exists():
-        return _read_phn(phn)
-    return _read_ctm(ctm).get(recording.path.stem) if ctm.exists() else None
+    """The same, in the phones of spe.csv."""
+    intervals = labelled_intervals(recording)
+    return None if intervals is None else _as_phones(intervals, recording)
 
 
 @cache

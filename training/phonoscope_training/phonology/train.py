@@ -11,11 +11,13 @@ from phonoscope.errors import PhonoscopeError
 from phonoscope.features.dynamics import centre, with_deltas
 from phonoscope.features.mfcc import mfcc
 from phonoscope.inference.bilstm import to_posteriors
+from phonoscope.inference.bundle import Bundle
 from phonoscope.inference.layout import FEATURE_LOGITS
 from phonoscope.phonology import SILENCE, SPE
 from phonoscope.posteriors import Posteriors
 from phonoscope_training.augment import channel
 from phonoscope_training.augment.scene import Scene, Stage
+from phonoscope_training.bundling import BILSTM_WEIGHTS, load_weights
 from phonoscope_training.corpora.roles import Roles
 from phonoscope_training.phonology import tapes
 from phonoscope_training.phonology.labels import Labels, first_labels, relabel
@@ -30,6 +32,7 @@ from phonoscope_training.workspace import RATE, Workspace, seeded
 _ROUND_STEPS = 2000
 _CHECKPOINT_STEPS = 250
 _PEAK_RATE = 3e-3
+_FINE_TUNING_RATE = 0.1  # of the rate for a new net
 _TAPE_SHARES = (0.25, 0.33, 0.42)
 _ACCENTED_REPEATS = 2  # learners are few in the data, and an accent must not read as imprecision
 
@@ -92,14 +95,25 @@ def dev_frames(roles: Roles, work: Workspace) -> tuple[Floats, Ints]:
     return with_deltas(tape.cepstra), tape.targets[:, tapes.PHONE].astype(np.intp)
 
 
-def train(roles: Roles, plan: Plan, work: Workspace) -> Learner:
-    """Goes on from the workspace's checkpoint, if it has one."""
+def _learner(plan: Plan, plain: Tape, start: Bundle | None) -> Learner:
+    size = SIZES[plan.size]
+    if start is None:
+        return Learner(size, with_deltas(plain.cepstra[:500_000]).std(axis=0), plan.seed)
+    learner = Learner(size, np.array(start.manifest.bilstm.scale, np.float32), plan.seed)
+    learner.model.set_weights(load_weights(start.folder / BILSTM_WEIGHTS))
+    return learner
+
+
+def train(roles: Roles, plan: Plan, work: Workspace, start: Bundle | None = None) -> Learner:
+    """Goes on from the workspace's checkpoint, if it has one. With `start`, it fine-tunes that."""
     labels = work.once("labels", lambda: first_labels(roles.healthy, work))
     if not labels:
         raise PhonoscopeError("no healthy training speech has a text or phone labels")
     dev_inputs, dev_labels = dev_frames(roles, work)
     plain = work.once("tape-clean", lambda: _plain_tape(labels, work))
-    learner = Learner(SIZES[plan.size], with_deltas(plain.cepstra[:500_000]).std(axis=0), plan.seed)
+    learner = _learner(plan, plain, start)
+    pace = _FINE_TUNING_RATE if start else 1
+    batch_size = BATCH // 3 if plan.size == "paper" else BATCH  # whose frames cost far more
     checkpoint, step, steps = f"bilstm-{plan.size}", 0, plan.bilstm_steps
     if work.has(checkpoint):
         step, state = cast(tuple[int, list[Any]], work.load(checkpoint))
@@ -126,8 +140,8 @@ def train(roles: Roles, plan: Plan, work: Workspace) -> Learner:
         stop = min(steps, (number + 1) * _ROUND_STEPS)
         for current in track(range(step, stop), f"BiLSTM: steps {step} to {stop} of {steps}"):
             rng = seeded(plan.seed, "batch", current)
-            batch = tapes.draw_batch([plain, respoken, degraded], _TAPE_SHARES, BATCH, rng)
-            learner.learn(*batch, learning_rate(current, steps))
+            batch = tapes.draw_batch([plain, respoken, degraded], _TAPE_SHARES, batch_size, rng)
+            learner.learn(*batch, pace * learning_rate(current, steps))
             step = current + 1
             if step % _CHECKPOINT_STEPS == 0 or step == stop:
                 work.save(checkpoint, (step, learner.state()))

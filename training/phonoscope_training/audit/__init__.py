@@ -1,0 +1,1 @@
+"""Looks for what, other than speech, tells a corpus's patients from its controls."""

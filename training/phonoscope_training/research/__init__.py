@@ -1,0 +1,1 @@
+"""The two papers' analyses, and training on a site's own patients."""
