@@ -101,9 +101,12 @@ def main(
 ) -> None:
     analyzer = Analyzer(AnalysisConfig(models=models))
     with TemporaryDirectory() as scratch:
-        outcomes = list(measure(data, analyzer, Workspace(work or Path(scratch)), tuning=tuning))
-    if output:
-        output.write_bytes(msgspec.json.encode({"bundle": analyzer.bundle.id, "trials": outcomes}))
+        outcomes = []
+        for outcome in measure(data, analyzer, Workspace(work or Path(scratch)), tuning=tuning):
+            outcomes.append(outcome)
+            if output:
+                record = {"bundle": analyzer.bundle.id, "trials": outcomes}
+                output.write_bytes(msgspec.json.encode(record))
     print(f"| Measure | Bundle {analyzer.bundle.id} |\n|---|---|")
     for name, figure in table(outcomes):
         print(f"| {name} | {figure} |")

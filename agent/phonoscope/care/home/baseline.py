@@ -12,45 +12,46 @@ from phonoscope.arrays import Doubles
 from phonoscope.norms import Norms
 from phonoscope.result import Record, Shift
 
-WATCHED = ("rate", "consonants", "precision")
+WATCHED = ("rate", "consonants", "precision", "movement")
 """Each falls with dysarthria."""
 
-_DAY_TO_DAY = np.array([0.3, 0.3, 0.3])
-"""One person's variance between sittings, as a share of that between people."""
+_BETWEEN_SITTINGS = np.array([0.039, 0.008, 0.017, 0.025]) ** 2
+_WITHIN_SITTING = np.array([0.25, 0.086, 0.09, 0.125]) ** 2
+"""One healthy person's variances, the second for one second of speech, from training speakers."""
 _PRIOR_SAMPLES, _PRIOR_SITTINGS = 10, 4
-_PATTERNS = np.array([[1, 0, 0], [0, 1, 1], [1, 1, 1]], np.float64)
-"""Slowing, imprecision, and both."""
-_CORRELATION = np.array([[1, 0, 0], [0, 1, 0.2], [0, 0.2, 1]])
-_PATTERN_SD = np.sqrt(np.einsum("pi,ij,pj->p", _PATTERNS, _CORRELATION, _PATTERNS))
+_PATTERNS = np.array([[1, 0, 0, 0], [0, 1, 1, 2], [2, 1, 1, 2]], np.float64)
+"""Weights for slowing, for poor articulation, and for both."""
+_PATTERN_SD = np.array([1.0, 2.65, 3.6])
+"""Of those weighted sums, in the same speakers."""
 
-_Triple = tuple[float, float, float]
-_ZEROS = (0.0, 0.0, 0.0)
+_LOGARITHMS = ("rate", "movement")
+_Row = tuple[float, ...]
+_ZEROS = (0.0,) * len(WATCHED)
 
 
-def _triple(values: Doubles) -> _Triple:
-    first, second, third = values.tolist()
-    return first, second, third
+def _row(values: Doubles) -> _Row:
+    return tuple(values.tolist())
 
 
 class Tally(Record, kw_only=True):
-    """Samples of speech, summed, each weighted by its seconds. Triples follow WATCHED."""
+    """Samples of speech, summed, each weighted by its seconds. Rows follow WATCHED."""
 
     samples: int = 0
     seconds: float = 0.0
-    expected: _Triple = _ZEROS
+    expected: _Row = _ZEROS
     """What healthy speech gives in the same noise and echo."""
-    excess: _Triple = _ZEROS
+    excess: _Row = _ZEROS
     """The measure, less that."""
-    squares: _Triple = _ZEROS
+    squares: _Row = _ZEROS
     clarity_db: float = 0.0
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
             samples=self.samples + other.samples,
             seconds=self.seconds + other.seconds,
-            expected=_triple(np.add(self.expected, other.expected)),
-            excess=_triple(np.add(self.excess, other.excess)),
-            squares=_triple(np.add(self.squares, other.squares)),
+            expected=_row(np.add(self.expected, other.expected)),
+            excess=_row(np.add(self.excess, other.excess)),
+            squares=_row(np.add(self.squares, other.squares)),
             clarity_db=self.clarity_db + other.clarity_db,
         )
 
@@ -70,9 +71,9 @@ def tally(evidence: Evidence, norms: Norms) -> Tally:
     return Tally(
         samples=1,
         seconds=seconds,
-        expected=_triple(seconds * expected),
-        excess=_triple(seconds * excess),
-        squares=_triple(seconds * excess**2),
+        expected=_row(seconds * expected),
+        excess=_row(seconds * excess),
+        squares=_row(seconds * excess**2),
         clarity_db=seconds * evidence.quality.clarity_db / evidence.quality.frames,
     )
 
@@ -83,21 +84,25 @@ class Change:
     """Standard deviations of the person's own variation, towards disorder."""
     shifts: tuple[Shift, ...]
 
+    @property
+    def slowing(self) -> float:
+        return self.shifts[WATCHED.index("rate")].z
+
 
 class Baseline:
     """Made of sittings: the enrolment, and days of everyday speech."""
 
-    def __init__(self, sittings: Sequence[Tally], norms: Norms) -> None:
+    def __init__(self, sittings: Sequence[Tally]) -> None:
         self.sittings = sittings
         # The person's own variation counts as it becomes known, but only to widen the limits.
-        usual_within = np.array([norms.free[name].within for name in WATCHED])
         scatter = sum(np.array(s.squares) - s.seconds * s.mean**2 for s in sittings)
         freedom = sum(sitting.samples - 1 for sitting in sittings)
-        self._within = _widened(usual_within, scatter, freedom, _PRIOR_SAMPLES)
+        self._within = _widened(_WITHIN_SITTING, scatter, freedom, _PRIOR_SAMPLES)
 
-        usual_between = _DAY_TO_DAY * [norms.free[name].between for name in WATCHED]
-        spread = np.var([sitting.mean for sitting in sittings], axis=0) * len(sittings)
-        self._between = _widened(usual_between, spread, len(sittings) - 1, _PRIOR_SITTINGS)
+        count = len(sittings)
+        by_chance = np.mean([self._within / sitting.seconds for sitting in sittings], axis=0)
+        spread = np.var([s.mean for s in sittings], axis=0) * count - by_chance * (count - 1)
+        self._between = _widened(_BETWEEN_SITTINGS, spread, count - 1, _PRIOR_SITTINGS)
 
     def _variance(self, sittings: Sequence[Tally]) -> Doubles:
         each = [self._between + self._within / sitting.seconds for sitting in sittings]
@@ -124,7 +129,7 @@ def _widened(usual: Doubles, scatter: Doubles | float, freedom: int, prior: int)
 
 def _shift(measure: str, value: float, baseline: float, sd: float) -> Shift:
     z = (baseline - value) / sd
-    if measure == "rate":  # a logarithm, until it is shown
+    if measure in _LOGARITHMS:
         value, baseline, sd = math.exp(value), math.exp(baseline), math.exp(baseline) * sd
     value, baseline, sd = (round(float(number), 3) for number in (value, baseline, sd))
     return Shift(measure=measure, value=value, baseline=baseline, sd=sd, z=round(float(z), 2))

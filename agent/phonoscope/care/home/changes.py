@@ -11,13 +11,13 @@ from phonoscope.care.home.records import Sample
 USUAL = 1.5
 CHANGED = 2.5
 SUDDEN = 3.5
-MARKED = 5.0
+MARKED = 4.0
 DRIFT = 4.0
 RECENT_SAMPLES = 6
 RECENT_DAYS = 5
 LEARNING_DAYS = 7
 LEAST_DAY_S = 15.0
-OTHER_ROOM_DB = 9.0
+OTHER_ROOM_DB = 7.0
 
 _SILENCE_S = (12 * HOUR_S, DAY_S, 3 * DAY_S)
 """The shortest limit, the one until the person's habits are known, and the longest."""

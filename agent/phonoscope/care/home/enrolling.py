@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from phonoscope.alert import Alert
 from phonoscope.analysis import usability
@@ -13,7 +14,7 @@ from phonoscope.care.home.baseline import Baseline, Tally, tally
 from phonoscope.care.home.moments import Moment, Stamp
 from phonoscope.care.home.pool import SAMPLE_S, Pool
 from phonoscope.care.home.records import Consent, Enrolment, load_course, load_enrolments
-from phonoscope.care.home.turns import SAME_PERSON
+from phonoscope.care.home.turns import same_person
 from phonoscope.delivery.store import Store
 from phonoscope.errors import PhonoscopeError
 from phonoscope.hearing import Utterance
@@ -66,14 +67,10 @@ class Enroller:
 
     def _one_voice(self) -> list[Pool]:
         """Leaves out the samples that are unlike the rest, such as a helper's question."""
-        model, samples = self._model, self._samples
-
-        def belongs(pool: Pool) -> bool:
-            rest = sum((other.voice for other in samples if other is not pool), VoiceSums())
-            alike = model.similarity(model.voiceprint(rest), model.voiceprint(pool.voice))
-            return alike >= SAME_PERSON
-
-        return list(filter(belongs, samples)) if len(samples) > 1 else samples
+        model = self._model
+        prints = [model.voiceprint(pool.voice) for pool in self._samples]
+        alike = [[same_person(model, one, other) for other in prints] for one in prints]
+        return list(compress(self._samples, max(alike, key=sum)))
 
     def finish(self, subject: str, consent: Consent, microphone: str | None = None) -> Enrolment:
         self._close()
@@ -112,11 +109,11 @@ def against_earlier(enrolment: Enrolment, store: Store, analyzer: Analyzer) -> S
     first = next((e for e in earlier if (e.bundle, e.norms, e.voice_model) == models), None)
     if first is None:
         return []
-    alike = load_voice_model(analyzer.bundle).similarity(first.voiceprint, enrolment.voiceprint)
-    baseline = Baseline([first.speech, *load_course(store, first).learned], analyzer.norms)
+    alike = same_person(load_voice_model(analyzer.bundle), first.voiceprint, enrolment.voiceprint)
+    baseline = Baseline([first.speech, *load_course(store, first).learned])
     change = baseline.change([enrolment.speech])
     found = wording.findings(change.shifts) if change.score >= changes.CHANGED else []
-    return [*found, wording.OTHER_VOICE] if alike < SAME_PERSON else found
+    return found if alike else [*found, wording.OTHER_VOICE]
 
 
 def trial_alert(enrolment: Enrolment) -> Alert:

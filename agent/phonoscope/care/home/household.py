@@ -16,7 +16,7 @@ from phonoscope.care.home.baseline import tally
 from phonoscope.care.home.moments import HOUR_S, MINUTE_S, Moment
 from phonoscope.care.home.pool import SAMPLE_S, Pool
 from phonoscope.care.home.records import Enrolment, Sample
-from phonoscope.care.home.turns import SAME_PERSON, find_turns
+from phonoscope.care.home.turns import find_turns, same_person
 from phonoscope.care.home.watch import Watch
 from phonoscope.config.home import HomeConfig
 from phonoscope.delivery.database import StoreDamagedError, StoreError
@@ -125,7 +125,7 @@ class Home:
             pool.add(part, voice, lost_s)
             lost_s = 0.0
             if subject and (check := self._watches[subject].course.check):
-                check.spoke = True
+                check.spoke = check.asked > 0
             if self._is_ready(subject, pool):
                 messages += self._judge(subject, now)
         return self._sign(messages + self._advance(now))
@@ -250,7 +250,7 @@ class Home:
         if subject is None:
             return [self._result(pool, self._subject)]
         watch, heard = self._watches[subject], self._voices.voiceprint(pool.voice)
-        if self._voices.similarity(watch.enrolment.voiceprint, heard) < SAME_PERSON:
+        if not same_person(self._voices, watch.enrolment.voiceprint, heard):
             if watch.course.check:
                 watch.course.check.spoke = False
             return []

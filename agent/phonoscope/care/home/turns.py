@@ -13,11 +13,12 @@ from phonoscope.arrays import Doubles, Mask
 from phonoscope.features.mfcc import Frames
 from phonoscope.hearing import Hearing, Utterance
 
-SAME_PERSON = 0.0
-"""The least similarity of a sample that is taken as the subject's."""
-_MAYBE = -1.0
+_SAME_PERSON = -0.2
+"""The least likeness of a sample that is taken as the subject's."""
+_MAYBE = -0.6
 """The least for a piece of one. Short pieces are uncertain, and the whole is checked again."""
-_CHANGE_OF_SPEAKER = 3.0
+_SHORT_SPEECH_BIAS_S = 1.6
+_CHANGE_OF_SPEAKER = 2.5
 _PIECE_FRAMES = 300
 _CUT_WITHIN_FRAMES = 80
 
@@ -28,6 +29,15 @@ class Turn:
     """An index into the voiceprints."""
     utterance: Utterance
     voice: VoiceSums
+
+
+def _likeness(model: VoiceModel, known: Voiceprint, heard: Voiceprint) -> float:
+    """The model was calibrated on 10 s, and finds shorter speech more like everyone's."""
+    return model.similarity(known, heard) - _SHORT_SPEECH_BIAS_S / heard.seconds
+
+
+def same_person(model: VoiceModel, known: Voiceprint, heard: Voiceprint) -> bool:
+    return _likeness(model, known, heard) >= _SAME_PERSON
 
 
 def pieces(speech: Mask) -> list[slice]:
@@ -70,7 +80,7 @@ def find_turns(
     frames, spans = voice_frames(utterance.segment), pieces(utterance.speech)
     voices = [model.mixture.measure(frames[span], utterance.speech[span]) for span in spans]
     scores = [
-        [*(model.similarity(known, heard) for known in voiceprints), _MAYBE]
+        [*(_likeness(model, known, heard) for known in voiceprints), _MAYBE]
         for heard in map(model.voiceprint, voices)
     ]
     path = likeliest_speakers(np.array(scores))

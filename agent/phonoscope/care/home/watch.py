@@ -37,7 +37,7 @@ class Watch:
         self.obstacle: Reason | None = None
         """A model or microphone that the baseline does not hold for."""
         self._analyzer, self._alarms, self._config = analyzer, alarms, config
-        self._baseline = Baseline([enrolment.speech, *course.learned], analyzer.norms)
+        self._baseline = Baseline([enrolment.speech, *course.learned])
         self._has_ticked = False
         if course.check:  # nobody could answer while the device was off
             course.check = Check(cause=course.check.cause)
@@ -69,13 +69,15 @@ class Watch:
         return not self.obstacle and score >= changes.MARKED
 
     def compare(self, speech: Tally, result: Result) -> Comparison:
-        elsewhere = self._baseline.room_distance_db(speech) > changes.OTHER_ROOM_DB
-        # Slurring can sound like an echo, and no room must hide a voice that has left the norms.
-        if self.enrolment.within_norms and result.screening.verdict == "atypical":
-            elsewhere = False
+        change = self._baseline.change([speech])
+        # Slurring can sound like an echo. No room makes speech slow, or puts it outside the norms.
+        is_speech = change.slowing >= changes.CHANGED or (
+            self.enrolment.within_norms and result.screening.verdict == "atypical"
+        )
+        distance_db = self._baseline.room_distance_db(speech)
+        elsewhere = distance_db > changes.OTHER_ROOM_DB and not is_speech
         if reason := self.obstacle or (wording.NEW_ROOM if elsewhere else None):
             return Comparison(state="suspended", baseline=self.enrolment.id, reasons=(reason,))
-        change = self._baseline.change([speech])
         changed = change.score >= changes.CHANGED
         return Comparison(
             state="changed" if changed else "unchanged",
@@ -90,8 +92,9 @@ class Watch:
         course.silences_s[-1] = max(course.silences_s[-1], course.watched_s - course.heard_s)
         course.heard_s = course.watched_s
         course.notified.pop("not_heard", None)
-        answered, course.check = course.check, None
-        if answered:
+        # The rest of the utterance that caused a check is no answer to it.
+        if answered := bool(course.check and course.check.asked):
+            course.check = None
             self.says = wording.THANKS
         if comparison.state == "suspended":
             course.elsewhere += not self.obstacle
@@ -102,9 +105,9 @@ class Watch:
         course.today = Sample(speech=so_far + sample.speech, result=sample.result)
         if self._baseline.change([sample.speech]).score < changes.USUAL and not course.sudden:
             course.last_typical = self._stamp(now)
-        if not answered and self.is_marked(sample.speech):
-            course.check = Check(cause=sample)
         found = changes.sudden_change(self._baseline, course.recent, self._known_level())
+        if not (answered or course.check) and (found or self.is_marked(sample.speech)):
+            course.check = Check(cause=sample)
         if not found and course.sudden and self._has_recovered():
             course.sudden, course.last_typical = None, self._stamp(now)
         return [self._raise_sudden(found, now)] if found else []
@@ -129,6 +132,9 @@ class Watch:
             return
         course.check = None
         found = changes.pooled([check.cause])
+        alert = self._alarms.get(course.sudden.id) if course.sudden else None
+        if course.sudden and alert and check.cause.result in alert.results:
+            found = Finding(course.sudden.level, alert.results)
         if not check.spoke:
             yield self._raise_sudden(found, now, wording.NO_ANSWER)
         elif not course.sudden:
@@ -154,7 +160,7 @@ class Watch:
         if learning and score < changes.CHANGED:
             course.learned.append(day.speech)
             sittings = [self.enrolment.speech, *course.learned]
-            self._baseline = Baseline(sittings, self._analyzer.norms)
+            self._baseline = Baseline(sittings)
         yield from self._look_for_drift(now)
 
     def _look_for_drift(self, now: Moment) -> Iterator[Alert]:
@@ -189,14 +195,11 @@ class Watch:
 
     def _raise_sudden(self, found: Finding, now: Moment, *outcome: Reason) -> Alert:
         course = self.course
-        worse = course.sudden and found.results[-1] not in self._results_of(course.sudden)
+        worse = course.sudden and found.level != course.sudden.level
         reasons = [*outcome, wording.WORSE] if worse else outcome
         alert = self._alert("sudden_change", now, reasons, found, course.last_typical)
         course.sudden, course.recent = Episode(id=alert.episode, level=found.level), []
         return alert
-
-    def _results_of(self, episode: Episode) -> tuple[str, ...]:
-        return alert.results if (alert := self._alarms.get(episode.id)) else ()
 
     def _alert(
         self,

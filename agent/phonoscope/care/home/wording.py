@@ -56,6 +56,7 @@ _FINDINGS = {
     "rate": ("slower", "Speech is {less:.0%} slower than usual: {0:.1f} syllables a second"),
     "consonants": ("weaker_consonants", "Consonants are {less:.0%} weaker: a share of {0:.2f}"),
     "precision": ("less_precise", "Articulation is {less:.0%} less precise: {0:.2f}"),
+    "movement": ("less_movement", "The articulators move {less:.0%} less: {0:.2f}"),
 }
 _SPOKEN = {
     "sudden_change": "Your speech has changed. Please call someone now.",
