@@ -82,7 +82,9 @@ def test_recordings_are_scored_stored_published_and_reported(tmp_path, broker):
 
 
 def test_a_step_without_a_recording_had_no_response(tmp_path):
-    *_, summary, alert = parsed(exam(tmp_path, "--input", SENTENCE).stdout)
+    done = exam(tmp_path, "--input", SENTENCE)
+    *_, summary, alert = parsed(done.stdout)
+    assert done.returncode == 0, done.stderr
     assert summary["urgent"] and "no_response" in codes(summary)
     assert (alert["type"], alert["episode"]) == ("alert", summary["exam"])
 
