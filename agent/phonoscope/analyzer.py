@@ -161,4 +161,4 @@ class Analyzer:
         for cepstra in utterance_chunks(blocks, front_end):
             times = front_end.centres(len(cepstra)) + done * front_end.hop / front_end.rate
             done += len(cepstra)
-            yield np.asarray(times), self.hearing.bilstm(cepstra).features
+            yield np.asarray(times), self.hearing.bilstm.features(cepstra)

@@ -20,11 +20,10 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     clipped_ratio: float = 0.03
     non_speech: float = 0.25
     """The highest mean of the BiLSTM's non-speech output in what counts as speech."""
-    clear_match: float = 0.45
+    clear_match: float = 0.4
     """The least match with the prompt for clear speech."""
     slurred_match: float = 0.1
-    """The least for speech whose score, taken as free speech, reaches `slurred_score`."""
-    slurred_score: float = 0.25
+    """The least for speech that is nearly atypical even without its prompt."""
 
 
 class Fusion(msgspec.Struct, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
 from phonoscope.analysis import usability
@@ -13,6 +14,8 @@ from phonoscope.norms import Norms
 from phonoscope.result import Reason, Screening, Task
 from phonoscope.rules import Rules
 from phonoscope.text.language import language_code
+
+_CLEAR_TO_SLURRED_SCORE = (0.1, 0.4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +32,14 @@ def probability(logit: float) -> float:
 
 
 def read_the_prompt(evidence: Evidence, norms: Norms, rules: Rules) -> bool:
-    """Slurring lowers the match too, so speech that is itself atypical is held to a lower bar."""
-    match = evidence.reading.match
-    if match >= rules.limits.clear_match or match < rules.limits.slurred_match:
-        return match >= rules.limits.clear_match
+    """Slurring lowers the match too, so the worse the speech itself, the lower the bar."""
+    match, limits = evidence.reading.match, rules.limits
+    if not limits.slurred_match <= match < limits.clear_match:
+        return match >= limits.clear_match
     free = evidence.as_free_speech()
-    unprompted = screen(compare(free, norms), rules.free, sample_seconds(free))
-    return (unprompted.score or 0) >= rules.limits.slurred_score
+    score = screen(compare(free, norms), rules.free, sample_seconds(free)).score or 0
+    bar = np.interp(score, _CLEAR_TO_SLURRED_SCORE, (limits.clear_match, limits.slurred_match))
+    return bool(match >= bar)
 
 
 def judge(

@@ -15,6 +15,7 @@ from phonoscope.result import Quality
 _HIGHEST_SNR_DB = 60.0
 _ECHO_FRAMES = 15
 _BAND_RANGE_DB = 33.0
+_CLIPPING_STEP = 7  # a sample of the samples is enough for a share
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +78,16 @@ def _bandwidth_hz(bands: Floats, centres: Doubles, nyquist: float) -> float:
 
 def clipped_ratio(samples: Floats) -> float:
     """The share of samples piled up at either extreme, at whatever level they were clipped."""
+    ordered = np.sort(samples[::_CLIPPING_STEP])
     piled = 0
-    for peak, side in ((samples.max(), np.greater), (samples.min(), np.less)):
-        # Resampling and codecs ring round the ceiling, so the pile is looked for below the peak.
-        near = np.count_nonzero(side(samples, 0.7 * peak))
-        below = np.count_nonzero(side(samples, 0.5 * peak)) - near
-        piled += max(0, near - below // 2)
-    return float(piled / len(samples))
+    for side in (ordered, -ordered[::-1]):
+        # Resampling and codecs ring round the ceiling, so the peak is not where the pile is.
+        ceiling = side[int(0.995 * (len(side) - 1))]
+        below, near = np.searchsorted(side, [0.5 * ceiling, 0.75 * ceiling], "right").tolist()
+        at_the_top = len(side) - near - (near - below) * 3 // 4
+        # Gross clipping rings so widely that it shows only in how many samples are large.
+        piled += max(0, at_the_top, len(side) - below - len(side) // 7)
+    return piled / len(ordered)
 
 
 def measure_quality(

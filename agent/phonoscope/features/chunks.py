@@ -7,8 +7,8 @@ import numpy as np
 from phonoscope.arrays import Floats
 from phonoscope.features.mfcc import MfccSettings, MfccStream
 
-_LONGEST_FRAMES = 2950  # just under ten of the BiLSTM's windows
-_CUT_WITHIN_FRAMES = 120
+_LONGEST_FRAMES = 2984  # exactly ten of the BiLSTM's windows
+_CUT_WITHIN_FRAMES = 100
 _SHORTEST_FRAMES = 300  # fewer give a poor mean to normalise by
 
 

@@ -38,5 +38,12 @@ class BiLstm:
 
     def __call__(self, cepstra: Floats) -> Posteriors:
         """`cepstra` is one utterance's (frames, 13), with at least one frame."""
+        return to_posteriors(self._outputs(cepstra))
+
+    def features(self, cepstra: Floats) -> Floats:
+        """The 15 features' posteriors alone."""
+        return _sigmoid(self._outputs(cepstra)[:, layout.FEATURE_LOGITS])
+
+    def _outputs(self, cepstra: Floats) -> Floats:
         inputs = with_deltas(centre(cepstra)) / self._scale
-        return to_posteriors(run_windows(inputs, self._model.shape[1], self._model.run))
+        return run_windows(inputs, self._model.shape[1], self._model.run)
