@@ -8,7 +8,7 @@ TEST_PACKAGES := chromium espeak-ng fonts-dejavu-core libasound2-plugins libport
 DEV := .venv-dev/bin
 DATA ?= ../shared/data
 
-.PHONY: run test bench train evaluate system-packages
+.PHONY: run test bench train evaluate portability system-packages
 
 run: .venv/installed
 	@.venv/bin/phonoscope demo --report report.html
@@ -28,6 +28,10 @@ train: .venv-dev/installed
 
 evaluate: .venv-dev/installed
 	$(DEV)/phonoscope evaluate $(DATA) --cards firmware_models
+
+portability:
+	@command -v qemu-aarch64-static >/dev/null || { $(APT_INSTALL) qemu-user-static; }
+	$(PYTHON) deploy/check_portability.py
 
 system-packages:
 	@for package in $(TEST_PACKAGES); do \

@@ -17,6 +17,7 @@ from benchmarks import clock
 from benchmarks.inputs import RATE, Inputs
 from phonoscope.analysis.segments import LONGEST_PAUSE_S
 from phonoscope.analyzer import Analyzer
+from phonoscope.arrays import Floats
 
 _IDLE_S = 40
 _SENTENCES = 4
@@ -28,9 +29,8 @@ def _family(pid: int) -> list[Path]:
     return [Path(f"/proc/{each}") for each in (pid, *(child for own in children for child in own))]
 
 
-def _cpu_s(pid: int) -> float:
-    threads = (path for each in _family(pid) for path in each.glob("task/*/schedstat"))
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+def _cpu_s(process: Path) -> float:
+    return sum(int(path.read_text().split()[0]) for path in process.glob("task/*/schedstat")) / 1e9
 
 
 def _megabytes(process: Path, file: str, field: str) -> float:
@@ -74,9 +74,10 @@ def listening(analyzer: Analyzer, inputs: Inputs, phonet_s: float | None) -> Non
         room.hiss()
         with _agent(folder, room.env) as (process, subscriber):
             time.sleep(10)  # until the noise floor is known
-            before = _cpu_s(process.pid)
+            family = _family(process.pid)
+            before = np.array([_cpu_s(each) for each in family])
             time.sleep(_IDLE_S)
-            idle_s = (_cpu_s(process.pid) - before) / _IDLE_S
+            idle_s = ([_cpu_s(each) for each in family] - before) / _IDLE_S
             delays, work = [], []
             for count, sentence in enumerate(sentences, start=1):
                 (*_, heard) = hearing.utterances([sentence])
@@ -86,15 +87,19 @@ def listening(analyzer: Analyzer, inputs: Inputs, phonet_s: float | None) -> Non
                 delays.append(time.monotonic() - ended)
                 work.append(clock.cpu_seconds(partial(analyzer.analyze_samples, sentence, RATE)))
                 time.sleep(3)
-            family = _family(process.pid)
             peaks = [_megabytes(each, "status", "VmHWM") for each in family]
             shared_once = sum(_megabytes(each, "smaps_rollup", "Pss") for each in family)
     finally:
         room.unplug()
-    share = f", {idle_s / phonet_s:.2f} of Phonet's cost" if phonet_s else ""
     delay_s, work_s = statistics.median(delays), statistics.median(work)
     clock.header("The agent on a microphone, with MQTT", "")
-    clock.row("CPU in a quiet room", f"{1000 * idle_s:.2f} ms a second{share}")
+    for name, cost_s in (
+        ("the agent", idle_s[0]),
+        ("PortAudio's process, through PulseAudio", idle_s[1:].sum()),
+        ("the same room replayed from a file", _replayed_quiet_s(inputs)),
+    ):
+        share = f", {cost_s / phonet_s:.2f} of Phonet's cost" if phonet_s else ""
+        clock.row(f"CPU in a quiet room: {name}", f"{1000 * cost_s:.2f} ms a second{share}")
     clock.row("Peak resident memory: the agent, and PortAudio's process", _listed(peaks))
     clock.row("Both together, with shared pages apportioned (PSS)", f"{shared_once:.0f} MB")
     clock.row("From the end of speech to the subscriber", f"{delay_s:.2f} s")
@@ -105,14 +110,27 @@ def listening(analyzer: Analyzer, inputs: Inputs, phonet_s: float | None) -> Non
     )
 
 
+def _quiet(seconds: int) -> Floats:
+    return np.random.default_rng(0).normal(0, 3e-4, seconds * RATE).astype(np.float32)
+
+
+def _replayed_quiet_s(inputs: Inputs) -> float:
+    """The difference between two lengths leaves start-up out."""
+    command = [*clock.PHONOSCOPE, "run", "--state-dir", inputs.folder / "quiet", "--input"]
+    short, long = (
+        clock.run([*command, inputs.save(f"quiet{times}", _quiet(60), times=times)]).cpu_s
+        for times in (1, 61)
+    )
+    return (long - short) / 3600
+
+
 def _listed(megabytes: list[float]) -> str:
     return ", ".join(f"{value:.0f} MB" for value in megabytes)
 
 
 def endurance(inputs: Inputs, hours: int) -> None:
     """Replays ten minutes of speech and twenty of a quiet room, over and over."""
-    quiet = np.random.default_rng(0).normal(0, 3e-4, 1200 * RATE).astype(np.float32)
-    cycle = np.concatenate([np.resize(inputs.speech, 600 * RATE), quiet])
+    cycle = np.concatenate([np.resize(inputs.speech, 600 * RATE), _quiet(1200)])
     day = inputs.save("day", cycle, times=2 * hours)
     resident, peak = [], 0.0
     with _agent(inputs.folder / "endurance", {}, "--input", day) as (process, subscriber):
