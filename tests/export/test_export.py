@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import stat
 from itertools import count
 
@@ -10,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from phonoscope import result_measures
 from phonoscope.cli import build_app
+from phonoscope.delivery.export import fhir
 from phonoscope.delivery.export.fhir import SYSTEM, fhir_bundle
 from phonoscope.delivery.export.table import csv_lines
 from phonoscope.delivery.store import Store
@@ -167,3 +170,17 @@ def test_exports_stream(write):
     chunks = write(made_up.result(id=f"number-{index}") for index in count())
     next(chunks)
     assert "number-0" in next(chunks)
+
+
+def test_every_unit_has_a_ucum_code():
+    listed = (*result_measures.SPEECH, *result_measures.QUALITY)
+    codes = {fhir._UCUM.get(measure.unit, measure.unit) for measure in listed}
+    assert {re.sub(r"\{\w+\}", "1", code) for code in codes} <= {
+        "1",
+        "1/s",
+        "/s",
+        "s",
+        "Hz",
+        "dB",
+        "%",
+    }

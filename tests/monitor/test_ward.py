@@ -167,3 +167,9 @@ def test_a_subjects_page_has_trends_and_the_latest_usable_profile(start_monitor)
     assert "Screening score: 2 results, from 0.12 to 0.93" in trends
     assert "plot spider" in profile
     assert profile.split("report?id=")[1].startswith(usable.id)
+
+
+def test_acknowledged_alerts_stay_on_the_subjects_page(start_monitor):
+    monitor = start_monitor()
+    monitor.store.receive([made_up.alert(time=ago(hours=1), state="acknowledged")])
+    assert "Sudden change, acknowledged" in monitor.text("/subject?id=p017")

@@ -146,3 +146,16 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path):
 def test_a_place_that_cannot_be_written_is_named(tmp_path, name):
     with pytest.raises(PhonoscopeError, match=re.escape(str(tmp_path))):
         write_report(tmp_path / name, [made_up.result()])
+
+
+def test_an_urgent_exam_shows_its_alert_and_the_steps_that_gave_nothing(report):
+    summary = made_up.exam()[-1]
+    steps = (replace(summary.steps[0], usable=False, result=None), summary.steps[1])
+    alert = made_up.alert(kind="exam", urgent=True, reminder=1, late=True)
+    html = report([replace(summary, urgent=True, steps=steps), alert])
+    assert in_order(html, "needs attention now", "No take was recorded", "Urgent alert")
+    assert "Acknowledged" in report([alert, replace(alert, state="acknowledged")])
+
+
+def test_a_result_is_set_beside_its_own_baseline(report):
+    assert in_order(report([made_up.compared(0, 3.5)]), "own baseline", "4.50 ± 0.25", "+4.0 SD")

@@ -18,7 +18,13 @@ Element = dict[str, Any]
 
 SYSTEM = "urn:phonoscope:code"
 _HL7 = "http://terminology.hl7.org/CodeSystem/"
-_UCUM = {"": "1", "syllables/s": "{syllables}/s", "semitones": "{semitones}", "SD": "{SD}"}
+_UCUM = {
+    "": "1",
+    "per s": "/s",
+    "syllables/s": "{syllables}/s",
+    "semitones": "{semitones}",
+    "SD": "{SD}",
+}
 _TITLES = {
     "result": "Speech screening",
     "exam_summary": "Guided speech exam",
