@@ -1,84 +1,45 @@
-"""CPU time to read each kind of input. Run as `PYTHONPATH=tests python benchmarks/inputs.py`."""
+"""Real speech to time, from the LibriSpeech test speakers."""
 
-import os
-import tempfile
-import time
-from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import soundfile
-import soxr
 
-from phonoscope import samples
-from phonoscope.audio.files import read, read_blocks
-from phonoscope.audio.microphone import Microphone
-from phonoscope.config.audio import AudioConfig
+from phonoscope.arrays import Floats
+from phonoscope.audio.files import read
 from phonoscope.manifest import read_manifest
 
-RATE = 16_000
-LISTEN_S = 15
+RATE = 16000
+_UTTERANCES = 100
 
 
-def least_ms(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return 1000 * min(times)
+class Inputs:
+    def __init__(self, data: Path, folder: Path) -> None:
+        self.data, self.folder = data, folder
+        rows = read_manifest(data / "librispeech" / "manifest.csv")
+        test = [row for row in rows if row.get("split") == "test"]
+        chosen = test[:: len(test) // _UTTERANCES][:_UTTERANCES]
+        self.utterances = [read(row.path, rate=RATE) for row in chosen]
+        self.texts = [row.get("text") or "" for row in chosen]
+        self.speech = np.concatenate(self.utterances)
 
+    def save(self, name: str, samples: Floats, *, times: int = 1) -> Path:
+        """As 16-bit WAV, the one format that Phonet reads."""
+        path = self.folder / f"{name}.wav"
+        if not path.exists():
+            container = "RF64" if times * len(samples) > 2**30 else "WAV"
+            with soundfile.SoundFile(path, "w", RATE, 1, "PCM_16", format=container) as file:
+                for _ in range(times):
+                    file.write(samples)
+        return path
 
-def time_file(path: Path, seconds: int) -> None:
-    taken = least_ms(lambda: sum(map(len, read_blocks(path, rate=RATE))))
-    print(f"{path.name}, {seconds} s: {taken / seconds:.3f} ms a second")
+    def lasting(self, seconds: int) -> Path:
+        """Up to ten minutes, or a whole number of ten minutes."""
+        piece = np.resize(self.speech, min(seconds, 600) * RATE)
+        return self.save(f"{seconds}s", piece, times=max(1, seconds // 600))
 
-
-def time_files(folder: Path) -> None:
-    for seconds in (3, 60):
-        speech = np.resize(read(samples.CLEAR, rate=RATE), seconds * RATE)
-        fast = soxr.resample(speech, RATE, 48_000)
-        soundfile.write(folder / "16-khz.wav", speech, RATE)
-        soundfile.write(folder / "48-khz-stereo.wav", np.outer(fast, [1, 1]), 48_000)
-        import_module("support.recordings").encode(folder / "48-khz.m4a", fast, 48_000, codec="aac")
-        for name in ("16-khz.wav", "48-khz-stereo.wav", "48-khz.m4a"):
-            time_file(folder / name, seconds)
-
-
-def time_manifests(path: Path) -> None:
-    for rows in (1000, 50_000):
-        path.write_text("path,speaker,text\n" + 'a/b.wav,0036,"Yes, please"\n' * rows)
-        print(f"manifest, {rows} rows: {least_ms(lambda: read_manifest(path)):.0f} ms")
-
-
-def time_microphone(folder: Path) -> None:
-    """Linux only: the child's time is read from /proc, so that its start is left out."""
-
-    def cpu_s() -> float:
-        tasks = Path("/proc/self/task")
-        children = " ".join(path.read_text() for path in tasks.glob("*/children")).split()
-        drivers = [p for p in children if b"driver" in Path(f"/proc/{p}/cmdline").read_bytes()]
-        (driver,) = drivers
-        statistics = Path(f"/proc/{driver}/task").glob("*/schedstat")
-        return time.process_time() + sum(int(s.read_text().split()[0]) for s in statistics) / 1e9
-
-    room = import_module("support.microphones").Room(folder)
-    os.environ.update(room.env)
-    try:
-        room.plug_in()
-        room.hiss()
-        with Microphone(AudioConfig()) as microphone:
-            start, heard = cpu_s(), 0
-            while heard < LISTEN_S * RATE:
-                heard += len(block.samples) if (block := microphone.read(1)) else 0
-            print(f"microphone: {1000 * (cpu_s() - start) / LISTEN_S:.1f} ms a second")
-    finally:
-        room.unplug()
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        time_files(Path(name))
-        time_manifests(Path(name, "manifest.csv"))
-        time_microphone(Path(name))
+    def manifest(self, rows: int) -> Path:
+        names = [self.save(f"utterance{n}", each).name for n, each in enumerate(self.utterances)]
+        path = self.folder / "manifest.csv"
+        path.write_text("\n".join(["path", *(names[n % len(names)] for n in range(rows))]))
+        return path

@@ -47,7 +47,7 @@ def _race(
 ) -> float:
     """Returns the peer's median. The first round warms both up, and does not count."""
     rounds = [(cpu_seconds(ours, 3), theirs()) for _ in range(1 + _ROUNDS)][1:]
-    our_s, their_s = (statistics.median(column) for column in zip(*rounds, strict=True))
+    our_s, their_s = (float(statistics.median(column)) for column in zip(*rounds, strict=True))
     _report(work, peer, target, our_s, their_s)
     return their_s
 

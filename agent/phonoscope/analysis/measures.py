@@ -60,7 +60,7 @@ def predicted(evidence: Evidence, phones: PhoneNorms) -> Doubles:
     reading = evidence.reading
     frames = reading.called * phones.frames
     shares = np.array([phones.shares[name] for name in FEATURES]) @ frames / frames.sum()
-    precision = reading.scored @ phones.precision / max(reading.scored.sum(), 1)
+    precision = float(reading.scored @ phones.precision / max(reading.scored.sum(), 1))
     rate = max(reading.called[IS_VOWEL].sum(), 1) / (frames.sum() * FRAME_S)
     return _vector(shares, precision, 1.0, rate, 0.0)
 

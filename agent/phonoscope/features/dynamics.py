@@ -26,7 +26,7 @@ def delta(values: Floats) -> Floats:
     first, last = values[..., :1, :], values[..., -1:, :]
     wide = np.concatenate([first, first, values, last, last], axis=-2)
     near, far = wide[..., 3:-1, :] - wide[..., 1:-3, :], wide[..., 4:, :] - wide[..., :-4, :]
-    return (near + 2 * far) * np.float32(0.1)
+    return np.asarray((near + 2 * far) * np.float32(0.1))
 
 
 def with_deltas(cepstra: Floats) -> Floats:

@@ -43,13 +43,13 @@ def gate(samples: Floats, rng: np.random.Generator) -> Floats:
     threshold = np.quantile(power, 0.95) * 10 ** -rng.uniform(2.5, 4)
     gain = np.minimum(power / threshold, 1) ** rng.uniform(0.5, 2)
     smooth = np.interp(np.arange(len(samples)), np.arange(len(gain)) * 320 + 160, gain)
-    return samples * smooth.astype(np.float32)
+    return np.asarray(samples * smooth.astype(np.float32))
 
 
 def digitise(samples: Floats, rng: np.random.Generator) -> Floats:
     """16 bits, at any level from very quiet to slightly clipped."""
     scaled = at_peak(samples, 10 ** rng.uniform(-1.7, 0.25))
-    return np.round(np.clip(scaled, -1, 1) * np.float32(32767)) / np.float32(32767)
+    return np.asarray(np.round(np.clip(scaled, -1, 1) * 32767) / 32767, dtype=np.float32)
 
 
 def at_peak(samples: Floats, peak: float) -> Floats:

@@ -24,7 +24,7 @@ def _harmonics(pitch: Doubles, weights: Doubles) -> Doubles:
     tone = np.zeros(len(pitch))
     for number, weight in enumerate(weights, start=1):
         tone += weight * np.sin(number * phase) * (number * pitch < RATE / 2)
-    return tone / (tone.std() + 1e-9)
+    return tone / float(tone.std() + 1e-9)
 
 
 def _wander(rng: np.random.Generator, points: int) -> Doubles:
@@ -75,7 +75,7 @@ def synthesise(rng: np.random.Generator, count: int) -> list[Floats]:
 
 def draw(clips: Sequence[Floats], length: int, rng: np.random.Generator) -> Floats:
     """`length` samples of one clip, looped from a random start."""
-    clip = clips[rng.integers(len(clips))]
+    clip = clips[int(rng.integers(len(clips)))]
     return np.resize(np.roll(clip, rng.integers(len(clip))), length)
 
 

@@ -46,7 +46,7 @@ def _chances(examples: Examples) -> Doubles:
             examples.speaker[inside], return_inverse=True, return_counts=True
         )
         chances[inside] = counts[index] ** -0.5 / np.sum(counts**0.5)
-    return chances / chances.sum()
+    return chances / float(chances.sum())
 
 
 def fit(

@@ -50,7 +50,7 @@ def _articulate(speech: Speech, labels: Ints, signs: Signs, rng: np.random.Gener
     phone_of_frame = np.cumsum(np.diff(labels, prepend=labels[0]) != 0)
 
     def for_each_phone() -> Doubles:
-        return rng.random(phone_of_frame[-1] + 1)[phone_of_frame]
+        return np.asarray(rng.random(phone_of_frame[-1] + 1)[phone_of_frame])
 
     vowel, obstruent, spoken = IS_VOWEL[labels], _IS_OBSTRUENT[labels], labels != SILENCE
     envelope, frames = speech.envelope, np.arange(len(labels))
@@ -95,7 +95,8 @@ def _time_map(labels: Ints, signs: Signs, rng: np.random.Generator) -> Doubles:
     whim = rng.normal(0, 0.28 * signs.uneven, syllable[-1] + 1)[syllable]
     length = np.exp(signs.prolonged * np.where(vowel, 0.5, 0.25) + whim * np.where(vowel, 1, 0.5))
     ends = np.cumsum(length)
-    return np.interp(np.arange(int(ends[-1])) + 0.5, ends - length / 2, np.arange(len(labels)))
+    new = np.arange(int(ends[-1])) + 0.5
+    return np.asarray(np.interp(new, ends - length / 2, np.arange(len(labels))))
 
 
 def simulate(
