@@ -14,9 +14,9 @@ _WINDOWS = 200
 _CONVERGED = 20_000
 _SAMPLINGS = {
     "The paper's random masks": LimeConfig(sampling="paper"),
-    "Random masks, cut short": LimeConfig(sampling="paper", evaluations=286),
+    "Random masks, cut short": LimeConfig(sampling="paper", evaluations=400),
     "Reduced (the default)": LimeConfig(),
-    "Reduced": LimeConfig(evaluations=400),
+    "Reduced": LimeConfig(evaluations=286),
 }
 
 

@@ -38,7 +38,7 @@ def test_given_the_same_masks_the_weights_equal_the_lime_packages(analyzer):
     assert ours.fit == pytest.approx(theirs.score, abs=1e-5)
 
 
-@given(st.integers(0, 1000), st.sampled_from([None, 288, 301, 400, 1000]))
+@given(st.integers(0, 1000), st.sampled_from([None, 286, 288, 301, 1000, 2500]))
 def test_reduced_masks_see_through_interactions_of_two_cells(seed, evaluations):
     rng = np.random.default_rng(seed)
     weights, pairs = rng.normal(0, 0.1, 143), rng.normal(0, 0.05, (143, 143))
@@ -51,7 +51,7 @@ def test_reduced_masks_see_through_interactions_of_two_cells(seed, evaluations):
 
     found = attribute(predict, LimeConfig(evaluations=evaluations))
     assert {11 * row + column for row, column in found.top_cells()} == set(planted)
-    assert (evaluations or 286) - 1 <= found.evaluations <= (evaluations or 286)
+    assert (evaluations or 400) - 1 <= found.evaluations <= (evaluations or 400)
 
 
 def test_a_model_that_ignores_its_input_has_no_weights_and_no_nan():

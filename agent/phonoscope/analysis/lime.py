@@ -1,5 +1,6 @@
 """LIME on the CNN's input, over a grid of 13 coefficients by 11 time bins."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +15,8 @@ CELLS = GRID[0] * GRID[1]
 TOP = 5
 _KERNEL_WIDTH = 0.25
 _RIDGE = 1.0
-_USUAL_EVALUATIONS = {"reduced": 286, "paper": 1430}
+_LARGEST_BLOCK = 1000
+_USUAL_EVALUATIONS = {"reduced": 400, "paper": 1430}
 
 Predict = Callable[[Mask], Floats]
 """Masks (masks, 13, 11), true where a cell is shown, to one logit for each."""
@@ -66,20 +68,25 @@ def _coin_masks(count: int) -> Mask:
     return masks
 
 
-def _orthogonal_masks() -> Mask:
-    """(144, 143): a Hadamard matrix, the square of Paley's of order 12, less its constant column."""
-    residues = {number * number % 11 for number in range(1, 11)}
-    paley = np.ones((12, 12), int)
-    paley[1:, 1:] = [[1 if (a - b) % 11 in residues else -1 for b in range(11)] for a in range(11)]
-    return np.kron(paley, paley)[:, 1:] > 0
+def _hadamard(most_rows: int) -> Mask:
+    """A Hadamard matrix without its constant column: as many rows as fit, and at least 144."""
+    orders = range(most_rows - most_rows % 4, CELLS, -4)
+    primes = (n - 1 for n in orders if all((n - 1) % d for d in range(3, math.isqrt(n) + 1)))
+    prime = next(primes, 11)
+    index = np.arange(prime)
+    paley = np.ones((prime + 1, prime + 1), bool)
+    paley[1:, 1:] = np.isin((index[:, None] - index) % prime, index[1:] ** 2 % prime)
+    if prime < CELLS:  # Paley's construction has no order 144, but that is the square of 12
+        paley = (paley[:, None, :, None] == paley[None, :, None, :]).reshape(144, 144)
+    return paley[:, 1:]
 
 
 def _paired_masks(pairs: int) -> Mask:
     """Orthogonal masks and their complements, which cancel every interaction of even order."""
-    rng, masks = np.random.default_rng(0), _orthogonal_masks()
-    # Shuffling and flipping the cells keeps a block orthogonal, and makes it look like coins.
+    rng, masks = np.random.default_rng(0), _hadamard(min(pairs, _LARGEST_BLOCK))
+    # Choosing and flipping columns keeps a block orthogonal, and makes it look like coins.
     blocks = [
-        masks[:, rng.permutation(CELLS)] ^ (rng.random(CELLS) < 0.5)
+        masks[:, rng.permutation(masks.shape[1])[:CELLS]] ^ (rng.random(CELLS) < 0.5)
         for _ in range(-(-pairs // len(masks)))
     ]
     half = np.concatenate(blocks)[:pairs]

@@ -21,7 +21,7 @@ from phonoscope_training.screening.examples import Examples
 from phonoscope_training.screening.interactions import outputs_and_penalty
 from phonoscope_training.screening.network import build
 
-EXPORT_BATCH = 13  # LIME's 286 masks are 22 batches, and an utterance is seldom more than one
+EXPORT_BATCH = 8  # divides LIME's 400 masks, and wastes little on a short utterance
 
 
 @dataclass(frozen=True, slots=True)
