@@ -111,7 +111,7 @@ class VoiceModel:
         return Voiceprint(vector=tuple(vector.tolist()), seconds=sums.seconds)
 
     def similarity(self, one: Voiceprint, other: Voiceprint) -> float:
-        """A log-likelihood ratio: above 0, one person is likelier than two."""
+        """A log-likelihood ratio for about 10 s: above 0, one person is likelier than two."""
         first, second = np.array(one.vector), np.array(other.vector)
         first_noise, second_noise = _uncertainty(one.seconds), _uncertainty(other.seconds)
         trust = self.between / (self.between + first_noise)

@@ -43,7 +43,7 @@ class Flat:
             elif isinstance(message, Alert) and not message.reminder:
                 self.alerts.append(message)
         said = self.home.announcement()
-        self.checks += bool(said and said.text == wording.ASK)
+        self.checks += bool(said and wording.ASK in said.text)
 
     def play(self, utterances: Iterable[Utterance]) -> None:
         for utterance in utterances:

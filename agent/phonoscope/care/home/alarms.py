@@ -83,13 +83,13 @@ class Alarms:
         newest = [alert.id for alert in store.messages(type="alert", newest_first=True, limit=1)]
         live = [e for e in self._entries.values() if e.alert.state == "open" or not e.is_stored]
         if newest != self._newest:
-            self._newest = newest
             for alert in own_alerts(store):
                 entry = self._entries.get(alert.episode)
                 if entry and not entry.is_stored:
                     entry.is_stored = store.get(entry.alert.id) is not None
                 if not entry or (entry.is_stored and entry.alert.id != alert.id):
                     self._entries[alert.episode] = _Entry(alert, erased_at=self._erased_at(alert))
+            self._newest = newest
         for entry in live:
             if self._erased_at(entry.alert) != entry.erased_at:
                 self._entries.pop(entry.alert.episode, None)

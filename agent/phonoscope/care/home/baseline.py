@@ -57,7 +57,7 @@ class Tally(Record, kw_only=True):
 
     @property
     def mean(self) -> Doubles:
-        return np.array(self.excess) / self.seconds
+        return np.asarray(np.divide(self.excess, self.seconds))
 
     @property
     def mean_clarity_db(self) -> float:

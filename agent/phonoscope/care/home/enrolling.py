@@ -24,6 +24,7 @@ from phonoscope.result import Reason
 LEAST_S, WANTED_S, MOST_S = 20.0, 60.0, 600.0
 """Of speech, pauses left out."""
 _MOST_FOREIGN = 0.25
+_TELLING_S = 2.0
 
 CONSENT = (
     "This device will listen to the room, and compare my speech with how I usually speak. It keeps "
@@ -51,11 +52,20 @@ class Enroller:
     def hear(self, utterances: Iterable[Utterance]) -> None:
         for utterance in utterances:
             voice = measure_voice(self._model, utterance.segment, utterance.speech)
+            if self._is_new_voice(voice):
+                self._close()
             self._open.add(utterance, voice)
             if self._open.evidence.speech_s >= SAMPLE_S:
                 self._close()
             if self.speech_s >= MOST_S:
                 return
+
+    def _is_new_voice(self, voice: VoiceSums) -> bool:
+        """A sample of two voices would resemble both, and hide that there are two."""
+        model, sides = self._model, (self._open.voice, voice)
+        if min(side.seconds for side in sides) < _TELLING_S:
+            return False
+        return not same_person(model, *map(model.voiceprint, sides))
 
     def _close(self) -> None:
         pool, self._open = self._open, Pool(self._now)

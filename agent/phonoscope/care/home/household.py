@@ -116,8 +116,7 @@ class Home:
         with _surviving():
             self._refresh()
             if microphone != self._microphone:
-                self._microphone = microphone
-                self._choose_baselines()
+                self._choose_baselines(self._names, microphone)
         self._let_time_pass(now)
         messages: list[Message] = []
         for subject, part, voice in self._attribute(utterance):
@@ -165,11 +164,7 @@ class Home:
         for watch in self._watches.values():
             if text := watch.says:
                 watch.says = None
-                if not alarm:
-                    return Announcement(text)
-                return Announcement(
-                    f"{text} {alarm.text}" if text == wording.THANKS else text, True
-                )
+                return Announcement(f"{alarm.text} {text}", True) if alarm else Announcement(text)
         return alarm
 
     def _refresh(self) -> None:
@@ -180,13 +175,12 @@ class Home:
             self._pools.clear()
         names = [n for n in records.enrolment_names(self._store) if self._subject in (None, n[0])]
         if names != self._names:
-            self._names = names
-            self._choose_baselines()
+            self._choose_baselines(names, self._microphone)
 
-    def _choose_baselines(self) -> None:
+    def _choose_baselines(self, names: list[tuple[str, str]], microphone: str | None) -> None:
         """Each person's newest that suits the models and the microphone, or else their newest."""
-        before, self._watches = self._watches, {}
-        for subject in dict(self._names):
+        before, chosen = self._watches, {}
+        for subject in dict(names):
             options = [
                 before[subject]
                 if subject in before and before[subject].enrolment.id == enrolment.id
@@ -194,9 +188,11 @@ class Home:
                 for enrolment in reversed(records.load_enrolments(self._store, subject))
             ]
             for watch in options:
-                self._note_obstacle(watch)
+                self._note_obstacle(watch, microphone)
             if options:
-                self._watches[subject] = min(options, key=lambda watch: bool(watch.obstacle))
+                chosen[subject] = min(options, key=lambda watch: bool(watch.obstacle))
+        # Only now, so that a failed read cannot leave the home with nobody enrolled.
+        self._watches, self._names, self._microphone = chosen, names, microphone
         for subject in before.keys() - self._watches.keys():
             self._alarms.forget(subject)
             self._withdrawn = True  # whoever withdrew must not be screened as a stranger instead
@@ -207,14 +203,14 @@ class Home:
         course = records.load_course(self._store, enrolment)
         return Watch(enrolment, course, self._analyzer, self._alarms, self._config)
 
-    def _note_obstacle(self, watch: Watch) -> None:
+    def _note_obstacle(self, watch: Watch, microphone: str | None) -> None:
         made, course = watch.enrolment, watch.course
         models = (self._analyzer.bundle.id, self._analyzer.norms.id, self._voices.id)
-        course.microphone = course.microphone or self._microphone  # recordings name none
+        course.microphone = course.microphone or microphone  # recordings name none
         watch.obstacle = None
         if (made.bundle, made.norms, made.voice_model) != models:
             watch.obstacle = wording.NEW_MODEL
-        elif self._microphone not in (None, course.microphone):
+        elif microphone not in (None, course.microphone):
             watch.obstacle = wording.NEW_MICROPHONE
 
     def _attribute(self, utterance: Utterance) -> Iterator[tuple[str | None, Utterance, VoiceSums]]:

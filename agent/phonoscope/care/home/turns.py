@@ -17,6 +17,8 @@ _SAME_PERSON = -0.2
 """The least likeness of a sample that is taken as the subject's."""
 _MAYBE = -0.6
 """The least for a piece of one. Short pieces are uncertain, and the whole is checked again."""
+_SURELY = 1.5
+"""The least for a piece next to another speaker's, since it may hold both."""
 _SHORT_SPEECH_BIAS_S = 1.6
 _CHANGE_OF_SPEAKER = 2.5
 _PIECE_FRAMES = 300
@@ -87,6 +89,12 @@ def find_turns(
     for speaker, group in groupby(range(len(path)), path.__getitem__):
         run = list(group)
         if speaker == len(voiceprints):
+            continue
+        if run[0] > 0 and scores[run[0]][speaker] < _SURELY:
+            del run[0]
+        if run and run[-1] < len(spans) - 1 and scores[run[-1]][speaker] < _SURELY:
+            del run[-1]
+        if not run:
             continue
         part: Utterance | None = utterance
         if len(run) < len(spans):

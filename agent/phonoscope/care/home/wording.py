@@ -10,7 +10,7 @@ from phonoscope.result import Reason, Shift
 _NOTABLE_Z = 1.5
 _AGAIN = "Run `phonoscope enrol` again; the old baseline is kept."
 
-ASK = "Your speech sounds different. Please tell me in a few sentences how you feel."
+ASK = "This is the speech monitor. Please tell me in a few sentences how you feel."
 ASK_AGAIN = "I did not hear enough. Please tell me what you have been doing today."
 THANKS = "Thank you."
 
