@@ -53,7 +53,7 @@ def of_class(explained: Sequence[Explained], *, patient: bool, sex: str = "All")
 
 def counts(explained: Sequence[Explained]) -> Doubles:
     """(13, 11): the paper's CRC or CRP."""
-    return sum((each.cells for each in explained), np.zeros(GRID))
+    return np.asarray(np.sum([np.zeros(GRID), *(each.cells for each in explained)], axis=0))
 
 
 def significance_table(explained: Sequence[Explained], patient_name: str, *, by_time: bool) -> str:

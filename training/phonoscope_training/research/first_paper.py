@@ -1,5 +1,6 @@
 """The first paper's tables and figures for a cohort, written into a folder."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -83,13 +84,10 @@ def _is_enough(samples: Samples) -> bool:
 
 
 def _some_of_each(clips: Sequence[Clip], most: int) -> list[Clip]:
-    return [
-        clip
-        for person in by_person(clip.recording for clip in clips)
-        for clip in spread(
-            [c for c in clips if (c.recording.speaker, c.recording.is_patient) == person], most
-        )
-    ]
+    people = defaultdict(list)
+    for clip in clips:
+        people[clip.recording.speaker, clip.recording.is_patient].append(clip)
+    return [clip for own in people.values() for clip in spread(own, most)]
 
 
 def write_baselines(study: Study, folder: Path, most: int) -> str:

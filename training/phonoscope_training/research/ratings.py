@@ -23,7 +23,7 @@ from phonoscope_training.research.cohort import number_in
 
 FEWEST_SPEAKERS = 6
 _HIGHLIGHTED = 0.4
-_RATER = re.compile(r"rat(?:er|ing)(?:\d+|_.+)")
+_RATER = re.compile(r"rater(?:\d+|_.+)|rating_?\d+")
 _NOT_RATED = ("", "-", "na", "n/a", "nan")
 
 
@@ -163,4 +163,6 @@ def ratings_report(
     if len(columns) > 1:
         listed = ", ".join(f"{name!r} {w:.2f}" for name, w in zip(columns, weights, strict=True))
         parts.append(f"Raters are combined by the evaluator-weighted estimator: {listed}.")
+    else:
+        parts.append(f"The ratings are those of the column {columns[0]!r}.")
     return "\n\n".join([*parts, *_tables(results, ratings)])

@@ -86,9 +86,7 @@ def stamp(recordings: Collection[Recording]) -> list[object]:
 def own_workspace(work: Workspace, *inputs: object) -> Workspace:
     """A folder for these inputs alone, so that no other run's step is reused. Audio is shared."""
     folder = work.folder / f"study-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]}"
-    folder.mkdir(exist_ok=True)
-    (work.folder / "audio").chmod(0o700)  # both hold patients' speech
-    folder.chmod(0o700)
+    folder.mkdir(mode=0o700, exist_ok=True)  # it will hold patients' speech
     if not (folder / "audio").exists():
         (folder / "audio").symlink_to("../audio")
     return Workspace(folder)
@@ -128,9 +126,13 @@ class Study:
         def make() -> list[Clip]:
             hearing, preset = Hearing(self.base.folder, self.base.manifest), self.cohort.preset
             clips: list[Clip] = []
+            silent = 0
             for own in track(list(by_person(self.cohort.recordings).values()), "Finding speech"):
                 heard = [c for r in own for c in hear_clips(hearing, r, self._treated(r), preset)]
+                silent += len(own) - len({id(clip.recording) for clip in heard})
                 clips += heard if preset == "word" else spread(heard, MOST_SECONDS)
+            if silent:
+                say(f"No speech is found in {silent} of {len(self.cohort.recordings)} recordings")
             return clips
 
         clips = self.work.once("clips", make)
