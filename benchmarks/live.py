@@ -116,7 +116,7 @@ def _quiet(seconds: int) -> Floats:
 
 def _replayed_quiet_s(inputs: Inputs) -> float:
     """The difference between two lengths leaves start-up out."""
-    command = [*clock.PHONOSCOPE, "run", "--state-dir", inputs.folder / "quiet", "--input"]
+    command = (*clock.PHONOSCOPE, "run", "--state-dir", inputs.folder / "quiet", "--input")
     short, long = (
         clock.run([*command, inputs.save(f"quiet{times}", _quiet(60), times=times)]).cpu_s
         for times in (1, 61)

@@ -32,7 +32,7 @@ _SCENES = 2
 _EXCERPT_S = 5
 _SENTENCE_S = 6.0
 _NATIVES_FLAGGED = 0.01
-_LEARNERS_FLAGGED = {"short_threshold": 0.15, "long_threshold": 0.09}
+_LEARNERS_FLAGGED = {"short_threshold": 0.15, "long_threshold": 0.1}
 
 # Set by hand, and not fitted: real dysarthria is not the simulation.
 _WEIGHTS = Fusion(
@@ -152,7 +152,7 @@ def set_threshold(fusion: Fusion, takes: Sequence[Take], norms: Norms) -> Fusion
 
 
 def calibrate(takes: Sequence[Take], transfer_auc: float | None) -> tuple[Norms, Rules]:
-    """The CNN counts in full at an AUC of 1 on a corpus that it never met, and not at all at 0.5."""
+    """The CNN counts in full at an AUC of 1 on a corpus that it never met, and not at 0.5."""
     limits = UNCALIBRATED.limits
     free, prompted = (usable(takes, limits, prompted=mode) for mode in (False, True))
     norms = fit_norms(free, prompted)

@@ -62,8 +62,8 @@ def flat_top_ratio(samples: Floats) -> float:
     for side in (samples, -samples):
         top = side.max()
         # The wide margin is for clipping that a codec or a resampler has since made ring.
-        above = [np.count_nonzero(side > (1 - drop) * top) for drop in (0.02, 0.08, 0.15, 0.6)]
-        piled += int(max(0, 2 * above[0] - above[1], 2 * above[2] - above[3]))
+        above = [int(np.sum(side > (1 - drop) * top)) for drop in (0.02, 0.08, 0.15, 0.6)]
+        piled += max(0, 2 * above[0] - above[1], 2 * above[2] - above[3])
     return piled / len(samples)
 
 

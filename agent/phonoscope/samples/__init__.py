@@ -1,4 +1,4 @@
-"""Two synthetic samples of one text: as a speech synthesiser reads it, and slurred by simulation."""
+"""Two synthetic samples of one text: as a synthesiser reads it, and slurred by simulation."""
 
 from pathlib import Path
 

@@ -69,7 +69,8 @@ def _save(path: Path, samples: Floats, labels: Ints, rng: np.random.Generator) -
 
 def simulate_word(manifest: Path, word: str, folder: Path) -> list[Entry]:
     """Both groups pass through the vocoder, so that its sound is no clue."""
-    word, entries = word.lower(), []
+    word = word.lower()
+    entries: list[Entry] = []
     recordings = [r for r in load_corpus(manifest) if word in spoken_words(r.text or "")]
     (folder / "audio").mkdir(parents=True, exist_ok=True)
     for recording in track(recordings, f"Simulating {word!r}"):

@@ -1,7 +1,7 @@
 """Trains the CNN to be explained truly by few masks.
 
 Reduced-N LIME pairs each mask with its complement, which cancels every interaction of an even
-number of cells. Interactions of three cells are then nearly all of its error, so they are penalised.
+number of cells. Interactions of three cells are then most of its error, so they are penalised.
 """
 
 from typing import Any

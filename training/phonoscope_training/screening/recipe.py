@@ -74,7 +74,7 @@ class Recipe:
         )
 
     def folds(self) -> list[set[str]]:
-        """The manifest's own (`fold0`, `fold1`, ...) or else five, with the groups spread evenly."""
+        """The manifest's own (`fold0`, `fold1`, ...) or else five, each with both groups."""
         speakers = by_speaker(self.roles.clinical)
         named = sorted({own[0].split for own in speakers.values()})
         if len(named) > 1 and all(name.startswith("fold") for name in named):

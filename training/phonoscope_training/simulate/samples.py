@@ -1,4 +1,4 @@
-"""Makes the bundled samples. Needs the `asr` extra: python -m phonoscope_training.simulate.samples"""
+"""Makes the bundled samples (`asr` extra): python -m phonoscope_training.simulate.samples"""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A source-filter vocoder with a frame every 10 ms, whose pitch, voicing and spectrum can change."""
+"""A source-filter vocoder with frames of 10 ms, whose pitch, voicing and spectrum can change."""
 
 from dataclasses import dataclass
 
