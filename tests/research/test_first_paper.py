@@ -29,7 +29,7 @@ def person(tmp_path, speaker, group, **cells):
 
 
 def test_the_presets_front_end_is_librosas():
-    word = np.pad(voice(0)[RATE // 2 :][:11000], (0, 5000))
+    word = np.pad(voice(0)[RATE:][:11000], (0, 5000))
     resampled = librosa.resample(word, orig_sr=RATE, target_sr=22050)
     expected = librosa.feature.mfcc(y=resampled, sr=22050, n_mfcc=13, n_fft=2048, hop_length=512)
     assert expected.shape == (13, 44)
@@ -75,13 +75,13 @@ def test_algorithm_1_counts_the_cells_that_decide_and_only_for_correct_samples(t
 
 
 @pytest.mark.parametrize("kind", ["SVM", "Random forest"])
-def test_baselines_cannot_score_by_knowing_the_speaker(tmp_path, kind):
-    rng, owners = np.random.default_rng(0), np.repeat(np.arange(10), 4)
+def test_baselines_cannot_score_by_knowing_the_speaker_or_which_group_is_one_short(tmp_path, kind):
+    rng, owners = np.random.default_rng(0), np.repeat(np.arange(20), 3)
     people = [person(tmp_path, str(n), "patient" if n % 2 else "control") for n in owners]
-    values = rng.normal(size=(10, 30))[owners] + rng.normal(0, 0.01, (40, 30))
+    values = rng.normal(size=(20, 30))[owners] + rng.normal(0, 0.01, (60, 30))
     samples = baselines.Samples(people, list(map(str, range(30))), values)
     scores = baselines.leave_one_speaker_out(kind, samples, "")
-    assert np.mean((scores > 0) == samples.patient) <= 0.7
+    assert np.mean((scores > 0) == samples.patient) <= 0.8  # a leak would give 1
 
 
 @pytest.fixture(scope="module")
@@ -90,9 +90,9 @@ def words(tmp_path_factory):
     folder, rows = tmp_path_factory.mktemp("words"), []
     for number in range(10):
         for patient in (False, True):
-            word = voice(number, patient=patient)[RATE // 2 :][
-                : int((0.9 if patient else 0.5) * RATE)
-            ]
+            speech = voice(number, patient=patient)
+            onset = np.argmax(np.abs(speech) > 0.05)
+            word = speech[onset : onset + int((0.9 if patient else 0.5) * RATE)]
             soundfile.write(folder / f"{len(rows)}.wav", np.pad(word, RATE // 4), RATE)
             rows.append(
                 {

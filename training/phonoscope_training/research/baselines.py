@@ -67,22 +67,22 @@ def _tuned(kind: Kind, samples: Samples) -> Any:
     folds = [
         (inside, outside)
         for inside, outside in splitter.split(samples.values, samples.patient, samples.speakers)
-        if len(set(samples.patient[inside])) == 2 and len(outside)
+        if len(set(samples.patient[inside])) == len(set(samples.patient[outside])) == 2
     ]
     if not folds:
         return pipeline
-    search = GridSearchCV(pipeline, _GRIDS[kind], cv=folds, refit=False)
+    search = GridSearchCV(pipeline, _GRIDS[kind], scoring="roc_auc", cv=folds, refit=False)
     return pipeline.set_params(**search.fit(samples.values, samples.patient).best_params_)
 
 
-def _fitted(kind: Kind, samples: Samples) -> Any:
-    return _tuned(kind, samples).fit(samples.values, samples.patient)
-
-
-def _scores(model: Any, values: Doubles) -> Doubles:
-    if hasattr(model, "decision_function"):
-        return np.asarray(model.decision_function(values))
-    return np.asarray(model.predict_proba(values)[:, 1] - 0.5)
+def _scores(unfitted: Any, training: Samples, values: Doubles) -> Doubles:
+    model = clone(unfitted).fit(training.values, training.patient)
+    if not hasattr(model, "decision_function"):
+        return np.asarray(model.predict_proba(values)[:, 1] - 0.5)
+    # A weak SVM's own intercept follows the smaller group, which is that of the speaker left out.
+    known = model.decision_function(training.values)
+    middle = (known[training.patient].mean() + known[~training.patient].mean()) / 2
+    return np.asarray(model.decision_function(values) - middle)
 
 
 def leave_one_speaker_out(kind: Kind, samples: Samples, title: str) -> Doubles:
@@ -102,11 +102,10 @@ def leave_one_speaker_out(kind: Kind, samples: Samples, title: str) -> Doubles:
         model = _tuned(kind, samples.where(training & ~np.isin(speakers, fold)))
         for speaker in fold:
             own = speakers == speaker
-            fitted = clone(model).fit(samples.values[training & ~own], patient[training & ~own])
-            scores[own] = _scores(fitted, samples.values[own])
+            scores[own] = _scores(model, samples.where(training & ~own), samples.values[own])
     if not training.all():
-        fitted = _fitted(kind, samples.where(training))
-        scores[~training] = _scores(fitted, samples.values[~training])
+        known = samples.where(training)
+        scores[~training] = _scores(_tuned(kind, known), known, samples.values[~training])
     return scores
 
 
@@ -127,7 +126,7 @@ class TabularExplanation:
 
 def explain_sample(training: Samples, values: Doubles) -> TabularExplanation:
     """LIME on the prediction for `values`, (descriptors,), by a forest of `training`."""
-    model = _fitted("Random forest", training)
+    model = _tuned("Random forest", training).fit(training.values, training.patient)
     fill = model["prepare"][0].transform
     explainer = LimeTabularExplainer(
         fill(training.values), feature_names=training.names, random_state=0
