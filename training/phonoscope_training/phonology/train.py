@@ -1,7 +1,6 @@
 """Trains the BiLSTM in rounds, each on freshly augmented speech."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -13,21 +12,19 @@ from phonoscope.features.mfcc import mfcc
 from phonoscope.inference.bilstm import to_posteriors
 from phonoscope.inference.bundle import Bundle
 from phonoscope.inference.layout import FEATURE_LOGITS
-from phonoscope.phonology import SILENCE, SPE
+from phonoscope.phonology import SPE
 from phonoscope.posteriors import Posteriors
-from phonoscope_training.augment import channel
-from phonoscope_training.augment.scene import Scene, Stage
+from phonoscope_training.augment.scene import Stage
 from phonoscope_training.bundling import BILSTM_WEIGHTS, load_weights
 from phonoscope_training.corpora.roles import Roles
-from phonoscope_training.phonology import tapes
-from phonoscope_training.phonology.labels import Labels, first_labels, relabel
+from phonoscope_training.phonology import material, tapes
+from phonoscope_training.phonology.labels import first_labels, relabel
 from phonoscope_training.phonology.learner import BATCH, Learner
 from phonoscope_training.phonology.network import SIZES
 from phonoscope_training.phonology.tapes import Tape
 from phonoscope_training.plan import Plan
 from phonoscope_training.progress import say, track
-from phonoscope_training.simulate.families import simulate_any
-from phonoscope_training.workspace import RATE, Workspace, seeded
+from phonoscope_training.workspace import Workspace, seeded
 
 _ROUND_STEPS = 2000
 _CHECKPOINT_STEPS = 250
@@ -36,49 +33,10 @@ _FINE_TUNING_RATE = 0.1  # of the rate for a new net
 _TAPE_SHARES = (0.25, 0.33, 0.42)
 _ACCENTED_REPEATS = 2  # learners are few in the data, and an accent must not read as imprecision
 
-Utterances = list[tuple[Path, Ints]]
-
 
 def learning_rate(step: int, steps: int) -> float:
     """A short warm-up, a plateau, and a straight fall to nothing over the last 60%."""
     return _PEAK_RATE * min((step + 1) / min(200, steps / 10), 1, (steps - step) / (0.6 * steps))
-
-
-def _plain_tape(labels: Labels, work: Workspace) -> Tape:
-    items = track(list(labels.items()), "BiLSTM: features")
-    return tapes.join(tapes.record(Scene(work.audio(path)), own) for path, own in items)
-
-
-def _respoken_tape(spoken: Utterances, work: Workspace, rng: np.random.Generator) -> Tape:
-    """Clean speech, by slightly different voices."""
-    return tapes.join(
-        tapes.record(Scene(channel.respeed(work.audio(path), rng.uniform(0.9, 1.1))), own)
-        for path, own in track(spoken, "BiLSTM: other voices")
-    )
-
-
-def _degraded_tape(
-    spoken: Utterances, stage: Stage, work: Workspace, rng: np.random.Generator
-) -> Tape:
-    """Most of the utterances in new scenes, with noise alone between some of them.
-
-    Simulated dysarthria teaches no phones, since those must stay a model of healthy speech. It is
-    there so that slurring is taken neither for an echo nor for something other than speech.
-    """
-    parts = []
-    for path, own in track(spoken, "BiLSTM: rooms and noise"):
-        draw = rng.random()
-        if draw < 0.6:
-            speech = channel.respeed(work.audio(path), rng.uniform(0.88, 1.12))
-            parts.append(tapes.record(stage.place(speech, rng), own))
-        elif draw < 0.64:
-            speech, slurred = simulate_any(work.audio(path), own, rng.uniform(0.5, 2), rng)
-            scene = stage.place(speech, rng) if rng.random() < 0.7 else Scene(speech)
-            parts.append(tapes.record(scene, slurred, phone_weight=0))
-        if rng.random() < 0.1:
-            noise = stage.without_speech(4 * RATE, rng)
-            parts.append(tapes.record(noise, np.array([SILENCE]), phone_weight=0.5))
-    return tapes.join(parts)
 
 
 def frame_accuracy(outputs: Floats, labels: Ints) -> float:
@@ -91,7 +49,7 @@ def dev_frames(roles: Roles, work: Workspace) -> tuple[Floats, Ints]:
     labels = work.once("dev-labels", lambda: first_labels(dev, work))
     if not labels:
         raise PhonoscopeError("no held-back healthy speaker has a text or phone labels to check on")
-    tape = _plain_tape(labels, work)
+    tape = material.plain_tape(labels, work)
     return with_deltas(tape.cepstra), tape.targets[:, tapes.PHONE].astype(np.intp)
 
 
@@ -110,7 +68,7 @@ def train(roles: Roles, plan: Plan, work: Workspace, start: Bundle | None = None
     if not labels:
         raise PhonoscopeError("no healthy training speech has a text or phone labels")
     dev_inputs, dev_labels = dev_frames(roles, work)
-    plain = work.once("tape-clean", lambda: _plain_tape(labels, work))
+    plain = work.once("tape-clean", lambda: material.plain_tape(labels, work))
     learner = _learner(plan, plain, start)
     pace = _FINE_TUNING_RATE if start else 1
     batch_size = BATCH // 3 if plan.size == "paper" else BATCH  # whose frames cost far more
@@ -126,13 +84,17 @@ def train(roles: Roles, plan: Plan, work: Workspace, start: Bundle | None = None
 
     def round_tapes(number: int) -> tuple[Tape, Tape]:
         rng, spoken = seeded(plan.seed, "tape", number), list(labels.items())
-        if number * _ROUND_STEPS >= steps / 2:
+        if is_late := number * _ROUND_STEPS >= steps / 2:
             new = work.once("relabelled", lambda: relabel(roles.healthy, posteriors_of, work))
             accented = [r.path for r in roles.healthy if not r.is_native and r.path in new]
             spoken = list((labels | new).items())
             spoken += [(path, new[path]) for path in accented] * _ACCENTED_REPEATS
-        respoken = _respoken_tape(spoken, work, rng)
-        return respoken, _degraded_tape(spoken, Stage(noise, rng), work, rng)
+        respoken = material.respoken_tape(spoken, work, rng)
+        stage = Stage(noise, rng)
+        degraded = material.degraded_tape(spoken, stage, work, rng)
+        if is_late:
+            degraded = tapes.join([degraded, material.lone_words_tape(spoken, stage, work, rng)])
+        return respoken, degraded
 
     while step < steps:
         number = step // _ROUND_STEPS
