@@ -18,6 +18,7 @@ from phonoscope.inference.cnn import Cnn, standardise
 from phonoscope_training.progress import track
 from phonoscope_training.quantize import convert
 from phonoscope_training.screening.examples import Examples
+from phonoscope_training.screening.folding import fold
 from phonoscope_training.screening.interactions import outputs_and_penalty
 from phonoscope_training.screening.network import build
 
@@ -104,15 +105,11 @@ def fit(
     return Fitted(spec, model.get_weights())
 
 
-def _network(fitted: Fitted, batch: int | None = None) -> Any:
-    model = build(batch)
-    model.set_weights(fitted.weights)
-    return model
-
-
 def float_logits(fitted: Fitted, examples: Examples) -> Floats:
     inputs = standardise(examples.cepstra, fitted.spec)[..., None]
-    outputs = _network(fitted).predict(inputs, batch_size=512, verbose=0)
+    model = build()
+    model.set_weights(fitted.weights)
+    outputs = model.predict(inputs, batch_size=512, verbose=0)
     return np.asarray(outputs[:, 1] - outputs[:, 0])
 
 
@@ -121,7 +118,7 @@ def export(fitted: Fitted, examples: Examples) -> bytes:
     rows = np.linspace(0, len(examples) - 1, 40 * EXPORT_BATCH).astype(int)
     inputs = standardise(examples.cepstra[rows], fitted.spec)
     batches = inputs.reshape(-1, EXPORT_BATCH, *inputs.shape[1:], 1)
-    return convert(_network(fitted, EXPORT_BATCH), examples=batches)
+    return convert(fold(fitted.weights, EXPORT_BATCH), examples=batches)
 
 
 def quantized_logits(model: bytes, spec: CnnSpec, examples: Examples) -> Floats:

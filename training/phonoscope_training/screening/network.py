@@ -8,9 +8,9 @@ from keras import layers
 SHAPE = (13, 44, 1)
 
 
-def build(batch: int | None = None) -> Any:
+def build() -> Any:
     """It ends in two logits: an int8 softmax has steps of 1/256, too coarse for LIME."""
-    x = inputs = keras.Input(SHAPE, batch_size=batch)
+    x = inputs = keras.Input(SHAPE)
     for filters, padding in ((32, "same"), (64, "same"), (32, "valid")):
         x = layers.Conv2D(filters, 2, padding=padding, activation="relu")(x)
         x = layers.BatchNormalization(momentum=0.9)(layers.MaxPooling2D(2)(x))
