@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -137,6 +138,19 @@ def test_when_analysis_falls_behind_the_gap_is_counted_and_blocks_keep_their_tim
     assert lost_s > 2
     span_s = (blocks[-1].time - blocks[0].time).total_seconds()
     assert heard_s + lost_s == pytest.approx(span_s, abs=1)
+
+
+def test_waiting_blocks_are_joined_but_never_across_a_gap(room):
+    room.play(TONE)
+    with Microphone(AudioConfig(backlog_s=1)) as microphone:
+        hear(microphone, is_tone)
+        time.sleep(5)  # long enough to lose some
+        blocks = [microphone.read(3, joined=True) for _ in range(16)]
+    assert len(blocks[0].samples) >= RATE and blocks[0].lost_s == 0
+    assert is_tone(blocks[0]) and sum(block.lost_s for block in blocks) > 1
+    for block, after in itertools.pairwise(blocks):
+        end_s = block.monotonic_s + len(block.samples) / RATE
+        assert end_s + after.lost_s == pytest.approx(after.monotonic_s, abs=0.5)
 
 
 def test_closing_releases_the_device_and_opening_hears_again(room):

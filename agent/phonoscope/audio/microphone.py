@@ -20,8 +20,9 @@ from phonoscope.audio.mono import Mono
 from phonoscope.config.audio import AudioConfig
 from phonoscope.errors import PhonoscopeError
 
-STALLED_S = 4.0
+STALLED_S = 3.25
 SILENT_S = 3.0
+_MOST_JOINED = 6
 _STARTING_S = 15.0
 _RESTART_S = 1.0
 
@@ -36,7 +37,7 @@ _SILENT = Fault(
 @dataclass(frozen=True, slots=True)
 class Block:
     samples: Floats
-    """Mono, (samples,), about 0.25 s."""
+    """Mono, (samples,), about 0.25 s unless several were joined."""
     time: datetime
     """When its first sample was captured, however long it then waited."""
     monotonic_s: float
@@ -108,7 +109,7 @@ class Microphone:
         self._wanted_from_s = time.monotonic()
         self._expected_s = None
 
-    def read(self, timeout: float) -> Block | None:
+    def read(self, timeout: float, *, joined: bool = False) -> Block | None:
         """None if no sound came in time. Zeros are delivered too, while `status` reports them."""
         deadline = time.monotonic() + timeout
         if not (recording := self._recording):
@@ -120,7 +121,7 @@ class Microphone:
             except queue.Empty:
                 recording.end_if_stalled()
                 return None
-            if block := self._convert(captured):
+            if block := self._convert(recording.joined(captured) if joined else captured):
                 return block
 
     def _convert(self, captured: Captured) -> Block | None:
@@ -163,6 +164,13 @@ class _Recording:
         self._flat_s = 0.0
         self._thread = threading.Thread(target=self._supervise, name="microphone", daemon=True)
         self._thread.start()
+
+    def joined(self, first: Captured) -> Captured:
+        """With the blocks that already wait behind it, up to any gap."""
+        parts, waiting = [first.data], self.blocks.queue
+        while waiting and not waiting[0].after_gap and len(parts) < _MOST_JOINED:
+            parts.append(self.blocks.get().data)
+        return first._replace(data=b"".join(parts))
 
     def stop(self) -> None:
         self._stopped.set()

@@ -3,6 +3,9 @@
 A client is never reused: paho would send its queue again, with messages erased meanwhile.
 """
 
+import select
+import socket
+import ssl
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -93,6 +96,14 @@ class Connection:
         if self.unanswered and waited_s > 2 * self._connector.config.keepalive_s:
             raise BrokerError(f"lost the broker {address}: it acknowledges nothing")
         return []
+
+    def rest(self, alarm: socket.socket, longest_s: float) -> None:
+        """Until the broker sends something, `alarm` can be read, or a ping may be due."""
+        link = self._client.socket()
+        decrypted = isinstance(link, ssl.SSLSocket) and link.pending()
+        if link and not (decrypted or self._client.want_write()):
+            timeout_s = min(longest_s, self._connector.config.keepalive_s / 4)
+            select.select([link, alarm], [], [], timeout_s)
 
     def close(self, *, goodbye: bool) -> None:
         """Without a goodbye, the broker publishes the will."""

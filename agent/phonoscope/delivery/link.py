@@ -2,10 +2,12 @@
 
 import logging
 import random
+import socket
 import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -25,6 +27,7 @@ LATE_AFTER_S = 30
 PATIENCE_S = 4
 _WINDOW = 10  # sent and not yet acknowledged: the most that an alert can find ahead of it
 _POLL_S = 0.1
+_REST_S = 2.0  # the longest that another process's message waits in the outbox
 _RETRY_S = (0.5, 15.0)
 _STEADY_S = 5
 _REFUSED_RETRY_S = 30
@@ -63,6 +66,9 @@ class Link:
         self._progress_at = 0.0
         self._closing, self._abandoned = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
+        self._alarm, self._bell = socket.socketpair()
+        for end in (self._alarm, self._bell):
+            end.setblocking(False)
 
     def start(self) -> None:
         self._thread.start()
@@ -75,18 +81,26 @@ class Link:
     def fault(self) -> str | None:
         return self._outage or next((text for _, text in list(self._refusals.values())), None)
 
+    def wake(self) -> None:
+        """There may be something new to send."""
+        with suppress(OSError):  # it has been rung already, or the link is closed
+            self._bell.send(b".")
+
     def notify(self, publication: Publication) -> None:
         """For what is worthless later. It goes ahead of the outbox, or not at all."""
         self._notices.append(publication)
+        self.wake()
 
     def replay(self, positions: Iterable[int]) -> None:
         for position in positions:
             self._replays[position] = None
+        self.wake()
 
     def close(self, *, drain: bool = True) -> None:
         """Waits while the broker keeps answering or, without `drain`, a few seconds at most."""
         began = self._progress_at = time.monotonic()
         self._closing.set()
+        self.wake()
         while self.is_alive:
             if time.monotonic() - (self._progress_at if drain else began) > PATIENCE_S:
                 if self._progress_at == began:
@@ -95,6 +109,8 @@ class Link:
             self._thread.join(_POLL_S)
         self._abandoned.set()
         self._thread.join(3 * _POLL_S)
+        self._bell.close()
+        self._alarm.close()
 
     def _report(self, outage: str | None) -> None:
         if outage and outage != self._outage:
@@ -152,7 +168,11 @@ class Link:
             if closing and not connection.unanswered:
                 self._leave(connection)
                 break
-            self._take(connection.poll(_POLL_S))
+            if is_idle := not (connection.unanswered or self._acknowledged):
+                connection.rest(self._alarm, _REST_S)
+                with suppress(BlockingIOError):
+                    self._alarm.recv(4096)
+            self._take(connection.poll(0 if is_idle else _POLL_S))
             self._record(urgently=False)
             if connection.refused_subscriptions:
                 connection.refused_subscriptions = False

@@ -71,13 +71,15 @@ def borrow_microphone(state_dir: Path) -> Iterator[None]:
 def serve(state_dir: Path, answer: Callable[[str, bytes], Response | None]) -> Iterator[None]:
     """For the holder of the directory. `answer` gets a verb and its payload, on another thread."""
 
+    closing = threading.Event()
+
     class Handler(socketserver.StreamRequestHandler):
         timeout = ANSWER_S
 
         def handle(self) -> None:
             with suppress(OSError):  # whoever asked has left
                 verb, _, payload = self.rfile.readline(2 * LONGEST_REQUEST_BYTES).partition(b" ")
-                response = answer(verb.decode(errors="replace"), payload)
+                response = answer(verb.decode(errors="replace"), payload) if verb else None
                 if response is None:
                     return
                 lent = verb == BORROW.encode() and response.ok
@@ -98,10 +100,17 @@ def serve(state_dir: Path, answer: Callable[[str, bytes], Response | None]) -> I
     path.chmod(PRIVATE_FILE)
     server.server_activate()
     server.daemon_threads, server.block_on_close = True, False
-    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+
+    def accept() -> None:
+        with server:  # `serve_forever` would poll, and keep an idle device awake
+            while not closing.is_set():
+                server.handle_request()
+
+    threading.Thread(target=accept, daemon=True).start()
     try:
         yield
     finally:
+        closing.set()
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as knock, _address(state_dir) as own:
+            knock.connect(own)
         path.unlink(missing_ok=True)
-        server.shutdown()
-        server.server_close()

@@ -31,12 +31,16 @@ def stamped(message: M, device: str | None) -> M:
 class Publisher:
     def __init__(self, store: Store, device: str) -> None:
         self.store, self.device = store, device
+        self.link: Link | None = None
         self.waiting = 0
         """After the `with` block: the messages that no broker has yet."""
 
     def publish(self, message: M) -> M:
         """Stamps and stores the message, which then goes out in the background. Show the copy."""
-        return self.store.add(stamped(message, self.device))
+        stored = self.store.add(stamped(message, self.device))
+        if self.link:
+            self.link.wake()
+        return stored
 
 
 def report_waiting(count: int, state_dir: Path) -> None:
@@ -72,7 +76,7 @@ def publishing(config: Config) -> Iterator[Publisher]:
             connector = Connector(config.mqtt, default_username=publisher.device)
             if str(connector.address) != agents_broker:  # or both would send each message
                 client_id = f"phonoscope-{publisher.device}-{secrets.token_hex(4)}"
-                link = Link(store, connector, client_id)
+                link = publisher.link = Link(store, connector, client_id)
                 link.start()
         try:
             yield publisher

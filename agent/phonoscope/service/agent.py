@@ -102,11 +102,16 @@ class Agent:
             self._watchdog.feed()
 
     def _deliver(self, *, now: bool = False) -> None:
-        if self._remote and self._keeper.held:
-            self._remote.show_change()
-        for alert in self._keeper.store(self._store, now=now):
-            if self._remote:
-                self._remote.send(alert, "alert")
+        has_news = bool(self._keeper.held)
+        unstored = self._keeper.store(self._store, now=now)
+        if not (remote := self._remote):
+            return
+        for alert in unstored:
+            remote.send(alert, "alert")
+        if has_news:
+            remote.show_change()
+        if has_news or (self._live and self._live.is_lent):
+            remote.link.wake()
 
     def _enforce_caps(self) -> None:
         if time.monotonic() < self._retention_at:
@@ -128,10 +133,10 @@ class Agent:
             return None
         return "the disk of the state directory is full, or nearly; free some space"
 
-    def _faults(self) -> list[Reason]:
+    def _faults(self, disk: str | None) -> list[Reason]:
         faults = self._live.faults if self._live else []
         texts = {
-            "store": self._keeper.fault or self._disk_fault(),
+            "store": self._keeper.fault or disk,
             "broker": self._remote and self._remote.link.fault,
         }
         return faults + [Reason(code=code, text=text) for code, text in texts.items() if text]
@@ -157,7 +162,10 @@ class Agent:
             clock_trusted=clock_trusted(),
             enrolled=self._home.enrolled,
             note=self._home.status,
-            faults=(*self._faults(), *[_DAMAGED] * has_damaged_copy(store.state_dir)),
+            faults=(
+                *self._faults(self._disk_fault()),
+                *[_DAMAGED] * has_damaged_copy(store.state_dir),
+            ),
         )
 
     def _log_change(self, key: str, text: str | None, level: int = logging.INFO) -> None:
@@ -167,9 +175,9 @@ class Agent:
                 log.log(level, "%s", text)
 
     def _report(self) -> None:
-        state, faults = self._state(), self._faults()
+        state, disk = self._state(), self._disk_fault()
         self._log_change("home", self._home.status)
-        self._log_change("disk", self._disk_fault(), logging.WARNING)
+        self._log_change("disk", disk, logging.WARNING)
         if state in _STATE_WORDS:
             self._log_change("state", _STATE_WORDS[state])
         elif self._live and (status := self._live.microphone.status).fault:
@@ -181,7 +189,7 @@ class Agent:
         if remote.link.damage:
             raise remote.link.damage
         muted = mute.muted(self._store.state_dir)
-        if remote.report((state, faults, muted, self._home.status, clock_trusted())):
+        if remote.report((state, self._faults(disk), muted, self._home.status, clock_trusted())):
             for alert in self._keeper.held_alerts:
                 remote.send(alert, "alert")
         progress = self._exam_progress()

@@ -31,6 +31,10 @@ class Ear:
         self._samples = 0
         self._anchor: tuple[Moment, float] | None = None
 
+    @property
+    def is_open(self) -> bool:
+        return self._segmenter.is_open
+
     def push(self, samples: Floats, start: Moment, *, lost_s: float = 0.0) -> list[Spoken]:
         """The two sides of a gap are never joined, since the join would sound like a slur."""
         before = []

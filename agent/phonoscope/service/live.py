@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phonoscope.analyzer import Analyzer
-from phonoscope.audio.microphone import Microphone
+from phonoscope.audio.microphone import Block, Microphone
 from phonoscope.audio.speaker import Speaker
 from phonoscope.care.home import Home, Moment
 from phonoscope.config import Config
@@ -18,22 +18,31 @@ from phonoscope.result import Reason
 from phonoscope.service.announcer import Announcer
 from phonoscope.service.ear import Ear, Spoken
 from phonoscope.service.keeper import Keeper
+from phonoscope.service.requests import Inbox
 
 if TYPE_CHECKING:
     from phonoscope.service.examiner import Examiner
 
 log = logging.getLogger(__name__)
 
-_READ_S = 0.2
+_READ_S = 0.3
+_DOZE_S = 1.25  # shorter than the pause that ends an utterance, so it delays no result
+_BUSY_S = 0.1
 _TICK_S = 1.0
 
 
 class Live:
     def __init__(
-        self, config: Config, state_dir: Path, analyzer: Analyzer, home: Home, keeper: Keeper
+        self,
+        config: Config,
+        state_dir: Path,
+        analyzer: Analyzer,
+        home: Home,
+        keeper: Keeper,
+        inbox: Inbox,
     ) -> None:
         self._config, self._state_dir, self._analyzer = config, state_dir, analyzer
-        self._home, self._keeper = home, keeper
+        self._home, self._keeper, self._inbox = home, keeper, inbox
         self.microphone = Microphone(config.audio, rate=analyzer.rate)
         self.announcer = Announcer(Speaker(config.audio))
         self.examiner: Examiner | None = None
@@ -94,14 +103,22 @@ class Live:
         if self.examiner:
             self._keeper.take(self.examiner.take_messages())
         if examining or self.is_lent:  # the models, or the room, are in use
-            time.sleep(_READ_S / 2)
+            time.sleep(_BUSY_S)
         else:
             self._listen()
         self.settle()
         return True
 
+    def _next_block(self) -> Block | None:
+        """In a quiet room, waking costs more than listening does, so blocks are left to pile up."""
+        waited_s = time.monotonic() - self._heard_until_s
+        if self._ear.is_open or self._heard_until_s < self.announcer.quiet_from_s:
+            return self.microphone.read(_READ_S)
+        self._inbox.wait(_DOZE_S - waited_s)
+        return self.microphone.read(_READ_S, joined=True)
+
     def _listen(self) -> None:
-        block = self.microphone.read(_READ_S)
+        block = self._next_block()
         now = Moment.now()
         if block is None:
             if now.steady_s - self._heard_until_s > _TICK_S and self.microphone.status.fault:
@@ -109,7 +126,7 @@ class Live:
         else:
             # Home's waits run on the audio's time, or a backlog would pass for no answer.
             now = Moment(block.time, block.monotonic_s, now.trusted)
-            self._heard_until_s = now.steady_s
+            self._heard_until_s = now.steady_s + len(block.samples) / self.microphone.rate
             self._name = self.microphone.status.name or self._name
             if block.monotonic_s >= self.announcer.quiet_from_s:
                 self._pass_on(self._ear.push(block.samples, now, lost_s=block.lost_s))

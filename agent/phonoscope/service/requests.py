@@ -1,6 +1,7 @@
 """Requests wait here, from any thread, until the audio loop has a moment for them."""
 
 import queue
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -62,11 +63,13 @@ class Inbox:
     def __init__(self) -> None:
         self._waiting: queue.SimpleQueue[Asked] = queue.SimpleQueue()
         self._closed = False
+        self._has_news = threading.Event()
 
     def put(self, asked: Asked) -> None:
         """A flood from the network never keeps out someone at the device."""
         if asked.origin == "local" or self._waiting.qsize() < _MOST_WAITING:
             self._waiting.put(asked)
+            self._has_news.set()
         else:
             asked.reply(asked.answer(_too_many))
 
@@ -82,7 +85,12 @@ class Inbox:
     def close(self) -> None:
         self._closed = True
 
+    def wait(self, timeout_s: float) -> None:
+        """Until there is a request."""
+        self._has_news.wait(timeout_s)
+
     def take(self) -> Iterator[Asked]:
+        self._has_news.clear()
         with suppress(queue.Empty):
             for _ in range(self._waiting.qsize()):
                 yield self._waiting.get_nowait()

@@ -118,7 +118,7 @@ def _assemble(
         store.database.set_fact("device", device)
     home = Home(analyzer, store, config.home, subject=config.subject, device=device)
     source = (
-        Live(config, store.state_dir, analyzer, home, keeper)
+        Live(config, store.state_dir, analyzer, home, keeper, inbox)
         if blocks is None
         else Recording(blocks, analyzer, home, keeper, config.subject)
     )
