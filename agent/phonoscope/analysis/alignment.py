@@ -54,15 +54,24 @@ def _pass_through(scores: Floats, totals: Floats, shortest: int) -> tuple[Floats
 
 
 def align(
-    phones: Floats, speech: Mask, words: Sequence[Sequence[Pronunciation]]
+    phones: Floats,
+    speech: Mask,
+    words: Sequence[Sequence[Pronunciation]],
+    *,
+    within_words: Mask | None = None,
 ) -> Alignment | None:
-    """`phones` is (frames, 40). None if the speech is too short to hold the words."""
+    """`phones` is (frames, 40). None if the speech is too short to hold the words.
+
+    The frames `within_words` go to some word, however poorly they fit it.
+    """
     frames = len(phones)
     if frames <= _SHORTEST_FRAMES:
         return None
     logs = np.log(phones + np.float32(_FLOOR))
     logs -= logs.max(axis=1, keepdims=True)
     logs[:, SILENCE] = np.maximum(logs[:, SILENCE], -_ASIDE_COST) * speech
+    if within_words is not None:
+        logs[within_words, SILENCE] = 2 * np.log(_FLOOR)
     totals = np.zeros((phones.shape[1], frames + 1), np.float32)
     np.cumsum(logs.T, axis=1, out=totals[:, 1:])
     spoken = np.cumsum(speech)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from phonoscope.arrays import Floats
 from phonoscope.inference import layout
 from phonoscope.inference.windows import run_windows
-from phonoscope.phonology import SPE
+from phonoscope.phonology import SILENCE, SPE
 from phonoscope_training.phonology import tapes
 from phonoscope_training.phonology.export import WINDOW_FRAMES
 from phonoscope_training.phonology.network import Size, build
@@ -26,9 +26,14 @@ def _loss(outputs: Any, targets: Any) -> Any:
         phones, outputs[..., layout.PHONE_LOGITS]
     )
     non_speech = binary(targets[..., tapes.NON_SPEECH], outputs[..., layout.NON_SPEECH_LOGIT])
+    # Speech that teaches no phones must still not be taken for silence.
+    silence = tf.nn.softmax(outputs[..., layout.PHONE_LOGITS])[..., SILENCE]
+    is_silent = tf.cast(phones == SILENCE, tf.float32)
+    spoken = -tf.math.log(1e-4 + is_silent * silence + (1 - is_silent) * (1 - silence))
     scene = tf.square(outputs[..., layout.CLARITY :] - targets[..., tapes.CLARITY : tapes.SNR + 1])
     return tf.reduce_mean(
         targets[..., tapes.PHONE_WEIGHT] * (0.5 * tf.reduce_sum(features, -1) + 0.5 * phone)
+        + 0.5 * (1 - targets[..., tapes.PHONE_WEIGHT]) * spoken
         + 0.3 * non_speech
         + 0.08 * targets[..., tapes.SCENE_WEIGHT] * tf.reduce_sum(scene, -1)
     )

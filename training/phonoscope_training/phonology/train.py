@@ -18,7 +18,7 @@ from phonoscope_training.augment.scene import Stage
 from phonoscope_training.bundling import BILSTM_WEIGHTS, load_weights
 from phonoscope_training.corpora.roles import Roles
 from phonoscope_training.phonology import material, tapes
-from phonoscope_training.phonology.labels import first_labels, relabel
+from phonoscope_training.phonology.labels import Labels, first_labels, relabel
 from phonoscope_training.phonology.learner import BATCH, Learner
 from phonoscope_training.phonology.network import SIZES
 from phonoscope_training.phonology.tapes import Tape
@@ -82,13 +82,15 @@ def train(roles: Roles, plan: Plan, work: Workspace, start: Bundle | None = None
         inputs = with_deltas(centre(mfcc(samples, tapes.FRONT_END).cepstra))
         return to_posteriors(learner.outputs(inputs))
 
-    def round_tapes(number: int) -> tuple[Tape, Tape]:
+    def improved_labels() -> Labels:
+        return labels | work.once("relabelled", lambda: relabel(roles.healthy, posteriors_of, work))
+
+    def round_tapes(number: int, is_late: bool) -> tuple[Tape, Tape]:
         rng, spoken = seeded(plan.seed, "tape", number), list(labels.items())
-        if is_late := number * _ROUND_STEPS >= steps / 2:
-            new = work.once("relabelled", lambda: relabel(roles.healthy, posteriors_of, work))
+        if is_late:
+            new = improved_labels()
             accented = [r.path for r in roles.healthy if not r.is_native and r.path in new]
-            spoken = list((labels | new).items())
-            spoken += [(path, new[path]) for path in accented] * _ACCENTED_REPEATS
+            spoken = [*new.items(), *[(path, new[path]) for path in accented] * _ACCENTED_REPEATS]
         respoken = material.respoken_tape(spoken, work, rng)
         stage = Stage(noise, rng)
         degraded = material.degraded_tape(spoken, stage, work, rng)
@@ -98,7 +100,9 @@ def train(roles: Roles, plan: Plan, work: Workspace, start: Bundle | None = None
 
     while step < steps:
         number = step // _ROUND_STEPS
-        respoken, degraded = work.once(f"tapes-{number}", partial(round_tapes, number))
+        if is_late := number * _ROUND_STEPS >= steps / 2:
+            plain = work.once("tape-late", lambda: material.plain_tape(improved_labels(), work))
+        respoken, degraded = work.once(f"tapes-{number}", partial(round_tapes, number, is_late))
         stop = min(steps, (number + 1) * _ROUND_STEPS)
         for current in track(range(step, stop), f"BiLSTM: steps {step} to {stop} of {steps}"):
             rng = seeded(plan.seed, "batch", current)
