@@ -7,6 +7,11 @@ import msgspec
 SHORT_S, LONG_S = 3.0, 40.0
 
 
+def length(seconds: float) -> float:
+    """0 for a short sample, and 1 for a long one."""
+    return math.log(min(max(seconds, SHORT_S), LONG_S) / SHORT_S, LONG_S / SHORT_S)
+
+
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
     """Audio outside these cannot support a verdict."""
 
@@ -40,7 +45,7 @@ class Fusion(msgspec.Struct, frozen=True, kw_only=True):
     """For LONG_S or more, where chance has averaged out and an accent stands out."""
 
     def threshold(self, seconds: float) -> float:
-        share = math.log(min(max(seconds, SHORT_S), LONG_S) / SHORT_S, LONG_S / SHORT_S)
+        share = length(seconds)
         return round((1 - share) * self.short_threshold + share * self.long_threshold, 2)
 
 

@@ -14,7 +14,8 @@ z = st.floats(-12, 12)
 
 
 def measures(consonants=0.0, precision=0.0, timing=0.0, cnn=0.0, movement=0.0):
-    """Each argument is in standard deviations towards disorder."""
+    """Each argument is in standard deviations towards disorder. Slowing also slows movement."""
+    movement += max(timing, 0) * 0.1 * 0.45 / 0.07
     return {
         "consonants": Measure(0.4 - 0.02 * consonants, 0.4, 0.02),
         "precision": Measure(0.7 - 0.04 * precision, 0.7, 0.04),
@@ -26,7 +27,7 @@ def measures(consonants=0.0, precision=0.0, timing=0.0, cnn=0.0, movement=0.0):
 
 @given(fusions, st.floats(0, 100), st.floats(0, 100), st.floats(0.5, 500))
 def test_slowness_and_the_cnn_never_flag_on_their_own(fusion, timing, cnn, seconds):
-    slowed = measures(timing=timing, cnn=cnn, movement=timing * 0.1 * 0.45 / 0.07)
+    slowed = measures(timing=timing, cnn=cnn)
     assert screen(slowed, fusion, seconds).verdict == "typical"
 
 
@@ -52,6 +53,14 @@ def test_severe_cases_still_rank(fusion):
         screen(measures(level, level, level), fusion, 10).score for level in (0, 1, 8, 10, 12)
     ]
     assert scores == sorted(set(scores))
+
+
+def test_crisp_movement_counts_for_a_slow_speaker_only_in_a_long_sample():
+    def movement_z(seconds):
+        parts = screen(measures(timing=8, movement=-3), RULES.prompted, seconds).contributions
+        return next(part.z for part in parts if part.name == "movement")
+
+    assert (movement_z(2), movement_z(60)) == (0, -3)
 
 
 def test_the_reasons_name_only_what_is_abnormal():

@@ -31,8 +31,8 @@ from phonoscope_training.workspace import RATE, Workspace, seeded
 _SCENES = 2
 _EXCERPT_S = 5
 _SENTENCE_S = 6.0
-_NATIVES_FLAGGED = 0.01
-_LEARNERS_FLAGGED = {"short_threshold": 0.15, "long_threshold": 0.1}
+_MOST_FLAGGED = {"short_threshold": (0.02, 0.25), "long_threshold": (0.01, 0.1)}
+"""Of natives, and of learners. Asking less of one sentence would miss many patients' sentences."""
 
 # Set by hand, and not fitted: real dysarthria is not the simulation.
 _WEIGHTS = Fusion(
@@ -130,7 +130,7 @@ def _lowest(fusion: Fusion, name: str, takes: Sequence[Take], norms: Norms) -> F
     counts = Counter(take.speaker for take in takes)
     weights = np.array([1 / counts[take.speaker] for take in takes])
     native = np.array([take.native for take in takes], bool)
-    allowed = ((native, _NATIVES_FLAGGED), (~native, _LEARNERS_FLAGGED[name]))
+    allowed = list(zip((native, ~native), _MOST_FLAGGED[name], strict=True))
     low, high = fusion.short_threshold, 10.0
     while high - low > 0.01:
         middle = (low + high) / 2

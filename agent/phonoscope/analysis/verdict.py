@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from phonoscope.analysis.measures import Measure
 from phonoscope.result import TYPICAL_CAVEAT, Contribution, ContributionName, Reason, Screening
-from phonoscope.rules import Fusion
+from phonoscope.rules import Fusion, length
 
 _NOTABLE_Z = 1.5
 _SUPPORT_ALONE = 0.6
@@ -17,15 +17,21 @@ def _limited(points: float, limit: float) -> float:
     return points if points <= 0 else limit * math.tanh(points / limit)
 
 
-def _reduced_movement(measures: Mapping[str, Measure]) -> float:
-    """Its z-score, without the part that slow speech would show however clear it was."""
+def _reduced_movement(measures: Mapping[str, Measure], seconds: float) -> float:
+    """Its z-score, without the part that slow speech would show however clear it was.
+
+    Speech that is slow and yet crisp, as a hesitant reader's is, goes below 0. One sentence cannot
+    show that, so the credit grows with the sample.
+    """
     movement, rate = measures["movement"], measures["rate"]
     from_slowness = _MOVEMENT_BY_RATE * max(rate.mean - rate.value, 0) / movement.sd
-    return max(-movement.z - from_slowness, min(-movement.z, 0))
+    remaining = -movement.z - from_slowness
+    without_credit = max(remaining, min(-movement.z, 0))
+    return without_credit + length(seconds) * (remaining - without_credit)
 
 
 def contributions(
-    measures: Mapping[str, Measure], fusion: Fusion, threshold: float
+    measures: Mapping[str, Measure], fusion: Fusion, seconds: float
 ) -> tuple[Contribution, ...]:
     """Slowness and the CNN only support: without poor articulation they stay under the threshold.
 
@@ -34,9 +40,10 @@ def contributions(
     articulation = (
         _part("consonants", -measures["consonants"].z, fusion.consonants),
         _part("precision", -measures["precision"].z, fusion.precision),
-        _part("movement", _reduced_movement(measures), fusion.movement),
+        _part("movement", _reduced_movement(measures, seconds), fusion.movement),
     )
-    limit = _SUPPORT_ALONE * threshold + max(sum(part.points for part in articulation) - 1, 0)
+    limit = _SUPPORT_ALONE * fusion.threshold(seconds)
+    limit += max(sum(part.points for part in articulation) - 1, 0)
     timing, cnn = -measures["rate"].z, measures["cnn"].z
     support = fusion.timing * timing + fusion.cnn * cnn
     scale = _limited(support, limit) / support if support else 1.0
@@ -90,7 +97,7 @@ def _findings(measures: Mapping[str, Measure], parts: tuple[Contribution, ...]) 
 
 def screen(measures: Mapping[str, Measure], fusion: Fusion, seconds: float) -> Screening:
     threshold = fusion.threshold(seconds)
-    parts = contributions(measures, fusion, threshold)
+    parts = contributions(measures, fusion, seconds)
     excess = (sum(part.points for part in parts) - threshold) / threshold
     # An algebraic sigmoid: a logistic one would round every severe case to 1.
     score = 0.5 + excess / math.sqrt(1 + 4 * excess**2)
