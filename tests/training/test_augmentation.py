@@ -72,6 +72,20 @@ def test_levelling_removes_a_difference_in_noise_floor():
     assert abs(20 * np.log10(noisy / quiet)) < 1.5
 
 
+def test_levelling_takes_a_rooms_own_sound_out_of_the_pauses_and_keeps_the_speech():
+    rng, speech = seeded("hum"), speech_by_energy(SPEECH)
+    plain = noises.mix(SPEECH, rng.standard_normal(len(SPEECH), np.float32), 50)
+    whine = 1e-3 * np.sin(2 * np.pi * 2000 * np.arange(len(SPEECH)) / RATE).astype(np.float32)
+    levelled = Leveller([plain])(plain + whine, rng)
+
+    def prominence(samples):
+        power = np.abs(np.fft.rfft(pauses_of(samples, speech)[:3200])) ** 2
+        return power[398:403].max() / power[300:390].mean()
+
+    assert prominence(levelled) < 10 < prominence(plain + whine)
+    assert np.corrcoef(loudness(levelled), loudness(SPEECH))[0, 1] > 0.9
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_simulated_speech_worsens_with_severity_and_is_healthy_at_zero(analyzer, labels, family):
     made = [simulate(SPEECH, labels, family, severity, seeded(family))[0] for severity in (0, 1, 2)]

@@ -50,8 +50,19 @@ def _filter(samples: Floats, power_gain: Doubles) -> Floats:
     return np.asarray(fft.irfft(fft.rfft(samples, size) * gain, size)[: len(samples)])
 
 
+def _near_speech(samples: Floats) -> Floats:
+    """For each sample: 1 from just before speech until its echo has died, and 0 in a pause."""
+    near = ndimage.maximum_filter1d(speech_by_energy(samples).astype(np.float32), 17, origin=4)
+    frames = np.arange(len(samples), dtype=np.float32) / HOP - 0.5
+    gain = np.interp(frames, np.arange(len(near)), ndimage.uniform_filter1d(near, 5))
+    return np.asarray(gain.clip(0, 1), np.float32)
+
+
 class Leveller:
-    """Gives every recording the same long-term spectrum, band and noise floor."""
+    """Gives every recording the same long-term spectrum, band and noise floor.
+
+    Clicks, hum and the room's own sound would show through that floor, so pauses hold it alone.
+    """
 
     def __init__(self, recordings: Iterable[Floats]) -> None:
         speech, floors = np.array([_spectra(samples) for samples in recordings]).transpose(1, 0, 2)
@@ -64,6 +75,10 @@ class Leveller:
         missing = np.maximum(self._floor - floor / speech, 0) * self._speech
         noise = rng.standard_normal(len(samples), np.float32)
         white = np.sum(np.hanning(_FRAME) ** 2)
-        return _filter(samples, band * self._speech / speech) + _filter(
-            noise, band * missing / white
+        levelled = _filter(samples, band * self._speech / speech)
+        levelled += _filter(noise, band * missing / white)
+        pause, kept = (
+            _filter(noise[::-1], band * self._floor * self._speech / white),
+            _near_speech(samples),
         )
+        return np.asarray(kept * levelled + np.sqrt(1 - kept**2) * pause)
