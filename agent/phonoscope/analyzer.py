@@ -69,10 +69,18 @@ class Analyzer:
         task: Task | None = None,
         text: str | None = None,
         language: str | None = None,
+        first_language: str | None = None,
     ) -> Result:
         blocks = files.read_blocks(Path(path), rate=self.rate)
         source = source_name(Path(path))
-        return self.analyze_blocks(blocks, task=task, text=text, language=language, source=source)
+        return self.analyze_blocks(
+            blocks,
+            task=task,
+            text=text,
+            language=language,
+            first_language=first_language,
+            source=source,
+        )
 
     def analyze_samples(
         self,
@@ -82,12 +90,15 @@ class Analyzer:
         task: Task | None = None,
         text: str | None = None,
         language: str | None = None,
+        first_language: str | None = None,
     ) -> Result:
         """`samples` is (samples,) or (samples, channels): floats, or integers at full scale."""
         from phonoscope.audio.memory import array_blocks
 
         blocks = array_blocks(samples, rate, rate=self.rate)
-        return self.analyze_blocks(blocks, task=task, text=text, language=language)
+        return self.analyze_blocks(
+            blocks, task=task, text=text, language=language, first_language=first_language
+        )
 
     def analyze_blocks(
         self,
@@ -96,6 +107,7 @@ class Analyzer:
         task: Task | None = None,
         text: str | None = None,
         language: str | None = None,
+        first_language: str | None = None,
         source: str = "samples",
     ) -> Result:
         """One recording, as mono blocks at `self.rate`."""
@@ -107,7 +119,9 @@ class Analyzer:
             return analyze_voice_task(blocks, blank, self.hearing)
         words = self.prompt_words(task, text, language)
         evidence = self.hearing.gather(blocks, words).evidence
-        result = self.judge(evidence, task=task, language=language, source=source)
+        result = self.judge(
+            evidence, task=task, language=language, first_language=first_language, source=source
+        )
         if not words:
             return result
         prompt = replace(
@@ -123,11 +137,24 @@ class Analyzer:
         return pronounce_text(text) if text and task != "free" and spoken == ENGLISH else []
 
     def judge(
-        self, evidence: Evidence, *, source: str, task: Task = "free", language: str | None = None
+        self,
+        evidence: Evidence,
+        *,
+        source: str,
+        task: Task = "free",
+        language: str | None = None,
+        first_language: str | None = None,
     ) -> Result:
         """The result for evidence from `self.hearing`, which may be a sum of several."""
         language = language or self.config.language
-        judgement = judge(evidence, self.norms, self.rules, task=task, language=language)
+        judgement = judge(
+            evidence,
+            self.norms,
+            self.rules,
+            task=task,
+            language=language,
+            first_language=first_language or self.config.first_language,
+        )
         match = round(evidence.reading.match, 3) if evidence.is_prompted else None
         evidence, spoke = judgement.evidence, evidence.speech_s > 0
         return Result(

@@ -35,7 +35,9 @@ class Failure:
 
 def _result(analyzer: Analyzer, job: Job) -> Result:
     task = choose_task(job.task, job.text)
-    result = analyzer.analyze_file(job.path, task=task, text=job.text, language=job.language)
+    result = analyzer.analyze_file(
+        job.path, task=task, text=job.text, language=job.language, first_language=job.first_language
+    )
     return replace(result, subject=job.subject, session=job.session)
 
 
@@ -154,5 +156,6 @@ def analyze_pooled(
         if failures < len(group):
             source = names[0] if len(names) == 1 else f"{len(names)} recordings"
             language = next((job.language for job in group if job.language), None)
-            result = pool.result(source=source, language=language)
+            first = next((job.first_language for job in group if job.first_language), None)
+            result = pool.result(source=source, language=language, first_language=first)
             yield replace(result, subject=group[0].subject, session=group[0].session)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from phonoscope.audio.files import SUFFIXES
 from phonoscope.errors import PhonoscopeError
-from phonoscope.manifest import read_manifest
+from phonoscope.manifest import Row, read_manifest
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,7 @@ class Job:
     language: str | None = None
     subject: str | None = None
     session: str | None = None
+    first_language: str | None = None
 
 
 def _is_audio(path: Path) -> bool:
@@ -31,19 +32,27 @@ def path_jobs(paths: Iterable[Path]) -> Iterator[Job]:
         yield from map(Job, inside or [path])
 
 
-def manifest_jobs(manifest: Path) -> list[Job]:
+def row_job(row: Row) -> Job:
     """It never reads `group`, so a label cannot reach a verdict."""
-    jobs = [
-        Job(row.path, *map(row.get, ("task", "text", "language", "speaker", "session")))
-        for row in read_manifest(manifest)
-    ]
+    columns = ("task", "text", "language", "speaker", "session", "first_language")
+    return Job(row.path, *map(row.get, columns))
+
+
+def manifest_jobs(manifest: Path) -> list[Job]:
+    jobs = [row_job(row) for row in read_manifest(manifest)]
     if not jobs:
         raise PhonoscopeError(f"{manifest}: lists no recording")
     return jobs
 
 
 def override(
-    job: Job, *, task: str | None, text: str | None, language: str | None, subject: str | None
+    job: Job,
+    *,
+    task: str | None,
+    text: str | None,
+    language: str | None,
+    subject: str | None,
+    first_language: str | None = None,
 ) -> Job:
     """Options win over a manifest's columns. A text that is given implies `reading`."""
     return replace(
@@ -52,4 +61,5 @@ def override(
         text=text or job.text,
         language=language or job.language,
         subject=subject or job.subject,
+        first_language=first_language or job.first_language,
     )

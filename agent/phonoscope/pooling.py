@@ -1,6 +1,7 @@
 """One result for all of a speaker's connected speech."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from phonoscope.analysis import usability
 from phonoscope.analysis.evidence import Evidence
@@ -30,20 +31,23 @@ class Pool:
         elif read_the_prompt(evidence, norms, rules):
             self._read_right += evidence
 
-    def result(self, *, source: str, language: str | None = None) -> Result:
+    def result(
+        self, *, source: str, language: str | None = None, first_language: str | None = None
+    ) -> Result:
         """Spoilt recordings and misread prompts are left out, unless they are most of the speech.
 
         Where prompts were mostly not matched, all is judged as free speech: severe slurring can
         do that, and must not go unscreened.
         """
+        judge = partial(
+            self.analyzer.judge, source=source, language=language, first_language=first_language
+        )
         evidence = self._well_recorded
         if evidence.speech_s < self._everything.speech_s / 4 or not evidence.speech_s:
             evidence = self._everything
         if self._read_right.speech_s > evidence.speech_s / 2:
-            return self.analyzer.judge(
-                self._read_right, task="reading", language=language, source=source
-            )
-        free = self.analyzer.judge(evidence.as_free_speech(), language=language, source=source)
+            return judge(self._read_right, task="reading")
+        free = judge(evidence.as_free_speech())
         if free.screening.verdict == "typical" and self._unprompted_s < evidence.speech_s / 4:
-            return self.analyzer.judge(evidence, task="reading", language=language, source=source)
+            return judge(evidence, task="reading")
         return free

@@ -3,6 +3,7 @@
 import math
 
 import msgspec
+from msgspec.structs import replace
 
 SHORT_S, LONG_S = 3.0, 40.0
 
@@ -53,3 +54,10 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     free: Fusion
     prompted: Fusion
     limits: Limits = Limits()
+    accent_weight: float = 0.33
+    """What is left of the weights of consonants, precision and timing for a non-native speaker."""
+
+    def fusion(self, *, prompted: bool, accented: bool = False) -> Fusion:
+        usual, left = self.prompted if prompted else self.free, self.accent_weight
+        names = ("consonants", "precision", "timing") if accented else ()
+        return replace(usual, **{name: round(left * getattr(usual, name), 3) for name in names})

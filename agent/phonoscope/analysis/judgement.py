@@ -13,9 +13,20 @@ from phonoscope.analysis.verdict import screen
 from phonoscope.norms import Norms
 from phonoscope.result import Reason, Screening, Task
 from phonoscope.rules import Rules
-from phonoscope.text.language import language_code
+from phonoscope.text.language import ENGLISH, is_other_than_english, language_code
 
 _CLEAR_TO_SLURRED_SCORE = (0.1, 0.4)
+_ACCENT_SIGNS = {"weak_consonants", "imprecise_articulation", "slow_speech"}
+_ACCENT_ALLOWED = Reason(
+    code="accent_allowed",
+    text="English is not the speaker's first language, so consonants, precision and timing "
+    "counted for less. A disorder is more easily missed.",
+)
+_ACCENT_POSSIBLE = Reason(
+    code="accent_possible",
+    text="A strong accent or hesitant reading can also do this. If English is not the speaker's "
+    "first language, screen again with --first-language.",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +53,21 @@ def read_the_prompt(evidence: Evidence, norms: Norms, rules: Rules) -> bool:
     return bool(match >= bar)
 
 
+def _accent_notes(screening: Screening, *, accented: bool, is_known: bool) -> tuple[Reason, ...]:
+    if accented:
+        return (_ACCENT_ALLOWED,)
+    could_be_accent = {reason.code for reason in screening.reasons} <= _ACCENT_SIGNS
+    return (_ACCENT_POSSIBLE,) if could_be_accent and not is_known else ()
+
+
 def judge(
-    evidence: Evidence, norms: Norms, rules: Rules, *, task: Task, language: str | None
+    evidence: Evidence,
+    norms: Norms,
+    rules: Rules,
+    *,
+    task: Task,
+    language: str | None,
+    first_language: str | None = None,
 ) -> Judgement:
     if not evidence.profile.frames:
         screening = Screening(verdict="inconclusive", reasons=(usability.NO_SPEECH,))
@@ -65,7 +89,12 @@ def judge(
     if obstacles or measures is None:
         screening = Screening(verdict="inconclusive", reasons=(*obstacles, *without_norms))
     else:
-        fusion = rules.prompted if evidence.is_prompted else rules.free
+        in_english = language_code(norms.language) == ENGLISH
+        accented = in_english and is_other_than_english(first_language)
+        fusion = rules.fusion(prompted=evidence.is_prompted, accented=accented)
         screening = screen(measures, fusion, sample_seconds(evidence))
+        is_known = bool(first_language) or not in_english
+        notes = _accent_notes(screening, accented=accented, is_known=is_known)
+        screening = replace(screening, reasons=(*screening.reasons, *notes))
     cnn = probability(evidence.cnn.logits / evidence.cnn.windows) if evidence.cnn.windows else None
     return Judgement(replace(screening, cnn=cnn), evidence, measures)

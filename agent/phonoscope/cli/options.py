@@ -24,4 +24,8 @@ DeviceId = Annotated[
     str | None, Option("--device-id", metavar="ID", help="This device's name in MQTT topics.")
 ]
 Subject = Annotated[str | None, Option("--subject", metavar="ID", help="Who is speaking.")]
+FirstLanguage = Annotated[
+    str | None,
+    Option("--first-language", metavar="NAME", help="The speaker's, to allow for an accent."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else.")]

@@ -21,4 +21,6 @@ class AnalysisConfig(Section, kw_only=True):
     """A file from `phonoscope norms`, in place of the bundle's norms."""
     language: str | None = None
     """The language spoken, as a code such as `en`. If not set, that of the norms is assumed."""
+    first_language: str | None = None
+    """The speaker's, if it is not English. What an accent also changes then counts for less."""
     lime: LimeConfig = LimeConfig()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from phonoscope.errors import PhonoscopeError
 from phonoscope.manifest import Row, read_manifest
-from phonoscope.text.language import ENGLISH, language_code
+from phonoscope.text.language import is_other_than_english
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Recording:
     @property
     def is_native(self) -> bool:
         """In English, unless the manifest gives another first language."""
-        return language_code(self.row.get("first_language") or ENGLISH) == ENGLISH
+        return not is_other_than_english(self.row.get("first_language"))
 
 
 def load_corpus(manifest: Path) -> list[Recording]:

@@ -48,9 +48,13 @@ class Trials:
             [samples], pronounce_text(text) if text else ()
         ).evidence
 
-    def _verdict(self, evidence: Evidence, language: str | None = None) -> Verdict:
+    def _verdict(
+        self, evidence: Evidence, language: str | None = None, first_language: str | None = None
+    ) -> Verdict:
         norms, rules = self._analyzer.norms, self._analyzer.rules
-        return judge(evidence, norms, rules, task="reading", language=language).screening.verdict
+        return judge(
+            evidence, norms, rules, task="reading", language=language, first_language=first_language
+        ).screening.verdict
 
     def _both_ways(
         self, recordings: Sequence[Recording], audio: Callable[[Recording], Floats]
@@ -66,6 +70,19 @@ class Trials:
             yield _rate(f"Accent Archive natives, {how}", natives, "atypical", most=0.02)
             yield _rate(f"Accent Archive others, {how}", others, "atypical", most=0.04)
             yield _rate(f"Accent Archive, everyone, {how}", cases, "inconclusive", most=0.05)
+
+    def declared_accents(self) -> Iterator[Figure]:
+        """As `analyze --manifest` gives them, since it reads `first_language`."""
+        bed, name = self._bed, "Accent Archive others, first language given"
+        others = [each for each in bed.corpus("accent-archive") if not each.is_native]
+
+        def verdicts(audio: Callable[[Recording], Floats]) -> list[Case[Verdict]]:
+            heard = ((r, self._evidence(audio(r), r.text)) for r in track(others, "Accents"))
+            return [Case(r, self._verdict(e, None, r.row.get("first_language"))) for r, e in heard]
+
+        yield _rate(f"{name}, with the text", verdicts(bed.audio), "atypical", most=0.04)
+        slurred = f"{name}, with moderate simulated dysarthria of the held-out family"
+        yield _rate(slurred, verdicts(self._slurred), "atypical")
 
     def hard_places(self) -> Iterator[Figure]:
         bed = self._bed
@@ -86,7 +103,7 @@ class Trials:
                 yield _rate(f"Natives at 5 dB of {kind}, {how}", cases, "inconclusive")
 
     def learners(self) -> Iterator[Figure]:
-        prompted, free = [], []
+        prompted, free, declared = [], [], []
         for own in track(list(by_speaker(self._bed.corpus("speechocean")).values()), "Learners"):
             with_text, without = Pool(self._analyzer), Pool(self._analyzer)
             for recording in own:
@@ -95,7 +112,10 @@ class Trials:
                 without.add(evidence.as_free_speech())
             prompted.append(Case(own[0], with_text.result(source="").screening.verdict))
             free.append(Case(own[0], without.result(source="").screening.verdict))
-        for how, cases in (("with the text", prompted), ("without the text", free)):
+            given = with_text.result(source="", first_language=own[0].row.get("first_language"))
+            declared.append(Case(own[0], given.screening.verdict))
+        ways = {"with the text": prompted, "without the text": free}
+        for how, cases in (ways | {"first language given, with the text": declared}).items():
             yield _rate(f"Learners of English, pooled, {how}", cases, "atypical", most=0.1)
             yield _rate(f"Learners of English, pooled, {how}", cases, "inconclusive", most=0.2)
 
@@ -171,6 +191,7 @@ class Trials:
 def verdict_figures(analyzer: Analyzer, bed: Testbed) -> Iterator[Figure]:
     trials = Trials(analyzer, bed)
     yield from trials.accents()
+    yield from trials.declared_accents()
     yield from trials.learners()
     if bed.has_rooms:
         yield from trials.hard_places()

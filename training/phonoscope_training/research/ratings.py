@@ -13,7 +13,7 @@ from phonoscope.analyzer import CONNECTED_TASKS, Analyzer, choose_task
 from phonoscope.arrays import Doubles, Mask
 from phonoscope.controls import require_speaker
 from phonoscope.errors import PhonoscopeError
-from phonoscope.jobs import Job
+from phonoscope.jobs import row_job
 from phonoscope.manifest import Row
 from phonoscope.phonology import FEATURES
 from phonoscope.result import Result
@@ -138,9 +138,7 @@ def ratings_report(
     rated, jobs = defaultdict(list), []
     for row, rating in zip(np.array(rows, object)[is_rated], combined, strict=True):
         require_speaker(row, manifest)
-        jobs.append(
-            Job(row.path, *map(row.get, ("task", "text", "language", "speaker", "session")))
-        )
+        jobs.append(row_job(row))
         rated[jobs[-1].subject, jobs[-1].session].append(rating)
 
     results = []

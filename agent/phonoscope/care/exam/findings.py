@@ -121,6 +121,9 @@ def _notes(records: Sequence[StepRecord]) -> list[Reason]:
         if record.usable and len(record.attempts) > 1:
             text = f"It took a second try. The first time: {record.attempts[0].faults[0].text}"
             notes.append(_about(record, Reason(code="retried", text=text)))
+        if record.usable and record.verdict == "typical":
+            reasons = record.usable.result.screening.reasons
+            notes += [_about(record, each) for each in reasons if each.code == "accent_allowed"]
         if record.discarded:
             text = "The operator went back, and discarded an earlier result."
             notes.append(_about(record, Reason(code="discarded", text=text)))

@@ -25,6 +25,7 @@ def command(
     task: Annotated[Task | None, Option(case_sensitive=False, help="What was asked for.")] = None,
     text: Annotated[str | None, Option(help="The prompt. Implies --task reading.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="The language spoken.")] = None,
+    first_language: options.FirstLanguage = None,
     subject: options.Subject = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a report to print.")
@@ -46,7 +47,14 @@ def command(
     if not listed:
         raise PhonoscopeError("give audio files, a folder or --manifest; or try `phonoscope demo`")
     listed = [
-        jobs.override(job, task=task, text=text, language=language, subject=subject)
+        jobs.override(
+            job,
+            task=task,
+            text=text,
+            language=language,
+            subject=subject,
+            first_language=first_language,
+        )
         for job in listed
     ]
     if report and (report.suffix.lower() not in (".html", ".htm") or not report.parent.is_dir()):

@@ -24,6 +24,7 @@ def command(
         ),
     ] = None,
     subject: options.Subject = None,
+    first_language: options.FirstLanguage = None,
     manual: Annotated[
         bool, Option("--manual", help="Start each take only when Space is pressed.")
     ] = False,
@@ -53,6 +54,7 @@ def command(
         "store.state_dir": state_dir,
         "analysis.models": models,
         "analysis.norms": norms,
+        "analysis.first_language": first_language,
     }
     config = load_config(config_file, overrides)
     paths = [*(inputs or ()), *(further_inputs or ())]
