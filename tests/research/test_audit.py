@@ -94,3 +94,4 @@ def test_the_known_confounds_of_the_italian_set_are_found(tmp_path):
     checks = audit(shortest, Workspace(tmp_path), None).checks
     found = {check.name for check in checks if is_found(check.recorded)}
     assert found >= {"the pauses alone", "the noise floor", "the bandwidth", "the session"}
+    assert "the sample rate" in found

@@ -84,6 +84,8 @@ class _People:
         if not names:
             return None
         shares = np.array([[(name in own) / max(len(own), 1) for name in names] for own in values])
+        if len(names) <= 2:  # a model of so little predicts mostly which group is one short
+            return by_one_value(np.where(shares.any(axis=1), shares[:, 0], np.nan), self.patient)
         return by_model(shares, self.patient, self.speakers)
 
     def acoustic(self, traces: list[list[Traces]]) -> list[Prediction | None]:
