@@ -16,7 +16,7 @@ WATCHED = ("rate", "consonants", "precision", "movement")
 """Each falls with dysarthria."""
 
 _BETWEEN_SITTINGS = np.array([0.039, 0.008, 0.017, 0.025]) ** 2
-_WITHIN_SITTING = np.array([0.25, 0.086, 0.09, 0.125]) ** 2
+_WITHIN_SITTING = np.array([0.25, 0.086, 0.09, 0.16]) ** 2
 """One healthy person's variances, the second for one second of speech, from training speakers."""
 _PRIOR_SAMPLES, _PRIOR_SITTINGS = 10, 4
 _PATTERNS = np.array([[1, 0, 0, 0], [0, 1, 1, 2], [2, 1, 1, 2]], np.float64)
