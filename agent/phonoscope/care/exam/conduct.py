@@ -103,7 +103,7 @@ class _Exam:
             show("analysing", None)
             attempt = self._scorer.score(record.step, take)
             result = replace(attempt.result, exam=self._id, subject=self._subject)
-            record.attempts.append(Attempt(result, attempt.signature))
+            record.attempts.append(Attempt(result, attempt.signature, attempt.sounds_slurred))
             self._emit(result)
             self._results.append(result.id)
         return None

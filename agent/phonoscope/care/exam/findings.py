@@ -27,6 +27,11 @@ _ANOTHER_ANSWERED = Reason(
     text="Since a prompt got no response, the clear speech in another step may not be the "
     "patient's. Do not rely on it.",
 )
+_ANOTHER_WAS_CLEAR = Reason(
+    code="voice_in_doubt",
+    text="The words sounded slurred, so the clear speech in another step may not be the "
+    "patient's. Take the exam again, and stay silent after each beep.",
+)
 UNCONFIRMED = Reason(
     code="voice_in_doubt",
     text="The operator did not confirm that the patient alone spoke. Take the exam again.",
@@ -136,6 +141,9 @@ def conclude(records: Sequence[StepRecord], doubt: Reason | None) -> Findings:
     verdicts = [record.verdict for record in records]
     if not doubt and "typical" in verdicts and any(record.is_unanswered for record in records):
         doubt = _ANOTHER_ANSWERED if any(e.code == NO_RESPONSE.code for e in emergencies) else None
+    slurred = [record for record in records if record.usable and record.usable.sounds_slurred]
+    if not doubt and "typical" in verdicts and slurred:
+        doubt = _about(slurred[0], _ANOTHER_WAS_CLEAR)
     if doubt:
         verdicts = ["inconclusive" if verdict == "typical" else verdict for verdict in verdicts]
     abnormal = [

@@ -14,6 +14,7 @@ from phonoscope.care.exam.voices import (
     Spoken,
     has_extra_speech,
     least_likeness,
+    sounds_slurred,
 )
 from phonoscope.inference.voiceprint import load_voice_model
 from phonoscope.result import Reason, Result, Screening
@@ -47,6 +48,8 @@ class Attempt:
     result: Result
     signature: Signature | None = None
     """Of a take of words. It is forgotten when the exam ends."""
+    sounds_slurred: bool = False
+    """Of single words, which get no verdict of their own."""
 
     def has(self, *codes: str) -> bool:
         return self.result.screening.has_reason(*codes)
@@ -126,4 +129,6 @@ class Scorer:
         if take.began_early and WRONG_WORDS in reasons:
             return Attempt(_unmeasured(result, TOO_EARLY))
         result = replace(result, screening=replace(result.screening, reasons=tuple(reasons)))
-        return Attempt(result, spoken.signature(self.voice_model))
+        norms, rules = self._analyzer.norms, self._analyzer.rules
+        slurred = step.task == "word" and sounds_slurred(spoken, norms, rules)
+        return Attempt(result, spoken.signature(self.voice_model), slurred)

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phonoscope.analysis.measures import compare, sample_seconds
 from phonoscope.analysis.prosody import ProsodySums, measure_prosody
 from phonoscope.analysis.reading import measure_reading
 from phonoscope.analysis.runs import runs
+from phonoscope.analysis.verdict import contributions
 from phonoscope.analysis.voiceprint import VoiceModel, Voiceprint, VoiceSums, measure_voice
 from phonoscope.arrays import Mask
-from phonoscope.hearing import Utterance
+from phonoscope.hearing import Utterance, combine
+from phonoscope.norms import Norms
 from phonoscope.posteriors import FRAME_S
+from phonoscope.rules import Rules
 from phonoscope.text.lexicon import Word
 
 _SPLITS = 4
@@ -20,6 +24,7 @@ _LEAST_SIDE_S = 0.9
 _LEAST_EXTRA_S, _LEAST_EXTRA_SHARE = 0.5, 0.2
 _BETTER_MATCH = 0.08  # less can come of leaving out one word that was said unclearly
 _OWN_RANGE_SEMITONES = 5.0
+_SLURRED_POINTS = 2.8  # words cut from the dev speakers reach 1.8, and slurred ones mostly pass 3.3
 LEAST_LIKENESS = 0.5
 """Voices less alike than this are taken for two people."""
 
@@ -80,6 +85,14 @@ def least_likeness(spoken: Spoken, model: VoiceModel) -> float | None:
         for at in spoken.splits(_LEAST_SIDE_S)
     )
     return min(likenesses, default=None)
+
+
+def sounds_slurred(spoken: Spoken, norms: Norms, rules: Rules) -> bool:
+    """For single words, which have no norms. Like an accent, they move all but two measures."""
+    evidence = combine(spoken.utterances).evidence
+    fusion = rules.fusion(prompted=False, accented=True)
+    parts = contributions(compare(evidence, norms), fusion, sample_seconds(evidence))
+    return sum(part.points for part in parts) > _SLURRED_POINTS
 
 
 def has_extra_speech(spoken: Spoken, words: Sequence[Word], least_match: float) -> bool:
