@@ -58,7 +58,8 @@ class Analyzer:
                 f"{self.config.norms}: these norms were made with the bundle {self.norms.bundle}, "
                 f"and this is {self.bundle.id}; make them again with `phonoscope norms`"
             )
-        self.rules = self.bundle.manifest.rules
+        rules = self.bundle.manifest.rules
+        self.rules = rules.for_own_norms() if self.config.norms and self.norms.bundle else rules
         self.hearing = Hearing(self.bundle.folder, self.bundle.manifest)
         self.rate = self.hearing.front_end.rate
 

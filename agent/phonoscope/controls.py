@@ -69,6 +69,7 @@ def verdicts_left_out(
 ) -> Counter[Verdict]:
     """Each speaker's pooled verdict, by norms that are made without them."""
     limits, judge = analyzer.rules.limits, copy(analyzer)
+    judge.rules = analyzer.rules.for_own_norms()
     speakers = sorted({each.speaker for each in usable(controls, limits, prompted=False)})
     verdicts: Counter[Verdict] = Counter()
     if len(speakers) <= FEWEST_SPEAKERS:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 SHORT_S, LONG_S = 3.0, 40.0
+_OWN_NORMS_THRESHOLD = 2.5
 
 
 def length(seconds: float) -> float:
@@ -56,6 +57,14 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
     accent_weight: float = 0.33
     """What is left of the weights of consonants, precision and timing for a non-native speaker."""
+
+    def for_own_norms(self) -> "Rules":
+        """The long threshold makes room for accents, which a site's own norms already hold."""
+        free, prompted = (
+            replace(each, long_threshold=min(each.long_threshold, _OWN_NORMS_THRESHOLD))
+            for each in (self.free, self.prompted)
+        )
+        return replace(self, free=free, prompted=prompted)
 
     def fusion(self, *, prompted: bool, accented: bool = False) -> Fusion:
         usual, left = self.prompted if prompted else self.free, self.accent_weight

@@ -4,11 +4,12 @@ import sys
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from phonoscope import Analyzer
 from phonoscope.config.analysis import AnalysisConfig
 from phonoscope.errors import PhonoscopeError
-from phonoscope.norms import load_norms
+from phonoscope.norms import load_norms, save_norms
 from phonoscope.samples import TEXT
 from support.cohorts import cohort, cohort_rows, run, write_table
 from support.data import CLEAR, SLURRED
@@ -98,3 +99,11 @@ def test_a_manifest_that_cannot_give_norms_says_why(tmp_path, columns, message):
 def test_no_other_file_is_written_over(site):
     with pytest.raises(PhonoscopeError, match="holds no site's norms"):
         run("norms", "--manifest", site[0], "--output", site[0])
+
+
+def test_a_sites_own_norms_need_no_room_for_accents(tmp_path, analyzer):
+    path = tmp_path / "norms.json"
+    save_norms(replace(analyzer.norms, bundle=analyzer.bundle.id), path)
+    site = Analyzer(AnalysisConfig(norms=str(path)))
+    own, usual = (each.analyze_file(CLEAR).screening.threshold for each in (site, analyzer))
+    assert analyzer.rules.free.short_threshold < own < usual

@@ -57,7 +57,7 @@ def calibrate_site(
 
     A few controls can show that a threshold is too low, but never that it is too high.
     """
-    rules, limits = base.manifest.rules, base.manifest.rules.limits
+    rules, limits = base.manifest.rules.for_own_norms(), base.manifest.rules.limits
     prior = _cnn_norm(usable(controls, limits, prompted=False), base.norms.free["cnn"])
     norms = fit_site_norms(controls, with_cnn_norm(base.norms, prior), limits, language)
 
