@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phonoscope.arrays import Floats, Mask
 from phonoscope.phonology import SILENCE
 
 Pronunciation = tuple[int, ...]
+_Bits = NDArray[np.uint8]
 
 _FLOOR = 0.002  # one slurred phone must not be able to pull the whole path aside
 _ASIDE_COST = 5.0  # a frame of speech between words, such as a repeat; the floor costs 6.2
@@ -36,21 +38,28 @@ class _Stage:
     """One word, and the gap before it, within the frames from `first` on."""
 
     first: int
-    gap_entries: Floats
-    variants: list[tuple[Pronunciation, list[Floats], Floats]]
+    gap_entries: _Bits
+    variants: list[tuple[Pronunciation, list[_Bits], _Bits]]
+    """Each with its phones' entries, and the frames at which it is the best to leave."""
 
 
-def _pass_through(scores: Floats, totals: Floats, shortest: int) -> tuple[Floats, Floats]:
+def _pass_through(scores: Floats, totals: Floats, shortest: int) -> tuple[_Bits, Floats]:
     """Viterbi over one state, for all frames at once.
 
     `scores[t]` is the best path that ends before frame t, and `totals` the state's running sum.
     Leaving at t is best after entering at the u that maximises scores[u] - totals[u].
+    Only the frames at which that rises are kept, as bits, so that a long reading stays small.
     """
-    entries = scores - totals
+    best = np.maximum.accumulate(scores - totals)
     exits = np.full(len(scores), -np.inf, np.float32)
-    np.maximum.accumulate(entries[: len(scores) - shortest], out=exits[shortest:])
+    exits[shortest:] = best[: len(scores) - shortest]
     exits += totals
-    return entries, exits
+    return np.packbits(best[1:] > best[:-1]), exits
+
+
+def _best_entry(entries: _Bits, latest: int) -> int:
+    rises = np.flatnonzero(np.unpackbits(entries, count=latest))
+    return int(rises[-1]) + 1 if len(rises) else 0
 
 
 def align(
@@ -91,8 +100,11 @@ def align(
                 entered, exits = _pass_through(exits, totals[phone, band], _SHORTEST_FRAMES)
                 entries.append(entered)
             variants.append((pronunciation, entries, exits))
-        stages.append(_Stage(low, gap_entries, variants))
         first, scores = low, np.maximum.reduce([exits for _, _, exits in variants])
+        packed = [
+            (said, entries, np.packbits(exits == scores)) for said, entries, exits in variants
+        ]
+        stages.append(_Stage(low, gap_entries, packed))
     endings = scores - totals[SILENCE, first : first + len(scores)] + totals[SILENCE, -1]
     end = int(np.argmax(endings))
     if not np.isfinite(endings[end]):
@@ -105,11 +117,11 @@ def _trace(stages: Sequence[_Stage], end: int) -> tuple[Span, ...]:
     for word in reversed(range(len(stages))):
         stage = stages[word]
         stop = end - stage.first
-        best = int(np.argmax([exits[stop] for _, _, exits in stage.variants]))
+        best = int(np.argmax([np.unpackbits(is_best)[stop] for _, _, is_best in stage.variants]))
         pronunciation, entries, _ = stage.variants[best]
         for phone, entered in zip(reversed(pronunciation), reversed(entries), strict=True):
-            start = int(np.argmax(entered[: stop - _SHORTEST_FRAMES + 1]))
+            start = _best_entry(entered, stop - _SHORTEST_FRAMES)
             spans.append(Span(word, phone, stage.first + start, stage.first + stop))
             stop = start
-        end = stage.first + int(np.argmax(stage.gap_entries[: stop + 1]))
+        end = stage.first + _best_entry(stage.gap_entries, stop)
     return tuple(reversed(spans))
