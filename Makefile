@@ -8,7 +8,7 @@ TEST_PACKAGES := chromium espeak-ng fonts-dejavu-core libasound2-plugins libport
 DEV := .venv-dev/bin
 DATA ?= ../shared/data
 
-.PHONY: run test bench train evaluate portability system-packages
+.PHONY: run test bench faults fleet schema train evaluate portability system-packages
 
 run: .venv/installed
 	@.venv/bin/phonoscope demo --report report.html
@@ -22,6 +22,12 @@ test: system-packages .venv-dev/installed
 
 bench: system-packages .venv-dev/installed .venv-peers/installed
 	$(DEV)/python -m benchmarks.speed $(DATA) --peers .venv-peers/bin/python
+
+faults fleet: system-packages .venv-dev/installed
+	PYTHONPATH=tests $(DEV)/python benchmarks/$@.py
+
+schema: .venv-dev/installed
+	$(DEV)/python -m phonoscope.delivery.schema > docs/schema.json
 
 train: .venv-dev/installed
 	$(DEV)/phonoscope train $(DATA)
