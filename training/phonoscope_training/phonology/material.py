@@ -80,8 +80,8 @@ def lone_words_tape(
 def _lone_word(samples: Floats, labels: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
     """A few whole phones, with the margin of quiet that the segmenter would leave."""
     edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
-    first = rng.integers(max(1, len(edges) - 4))
-    start, stop = edges[first], edges[min(first + rng.integers(3, 11), len(edges) - 1)]
+    first = int(rng.integers(max(1, len(edges) - 4)))
+    start, stop = edges[first], edges[min(first + int(rng.integers(3, 11)), len(edges) - 1)]
     word = samples[start * HOP : stop * HOP]
     ramp = np.minimum(np.arange(len(word), dtype=np.float32) / HOP, 1)
     word = np.pad(word * ramp * ramp[::-1], _MARGIN_FRAMES * HOP)
