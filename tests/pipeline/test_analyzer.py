@@ -61,10 +61,16 @@ def test_only_a_prompt_that_was_read_shows_its_phones(analyzer):
     assert not analyzer.analyze_file(CLEAR, text=OTHER_TEXT).explanation.phones
 
 
-@pytest.mark.parametrize("path", [CLEAR, SLURRED])
 @pytest.mark.parametrize("text", [OTHER_TEXT, "Good morning", TEXT * 20])
-def test_reading_something_else_is_inconclusive(analyzer, path, text):
-    result = analyzer.analyze_file(path, text=text)
+def test_slurring_that_matches_no_text_is_judged_as_free_speech_and_says_so(analyzer, text):
+    result, free = analyzer.analyze_file(SLURRED, text=text), analyzer.analyze_file(SLURRED)
+    assert (result.screening.verdict, result.profile) == ("atypical", free.profile)
+    assert "text_unverified" in codes(result) and not result.explanation.phones
+
+
+@pytest.mark.parametrize("text", [OTHER_TEXT, "Good morning", TEXT * 20])
+def test_reading_something_else_is_inconclusive(analyzer, text):
+    result = analyzer.analyze_file(CLEAR, text=text)
     assert (result.screening.verdict, result.screening.score) == ("inconclusive", None)
     assert "text_mismatch" in codes(result)
 

@@ -161,7 +161,8 @@ def test_a_full_disk_shows_at_once_and_an_alert_is_published_even_so(
         with publishing(config) as command:
             command.publish(an_alert())
         small_disk.fill()
-        assert wait_for(lambda: monitor.wait("health")[-1]["faults"])[0]["code"] == "store"
+        # The alert may also have found that there is no speaker.
+        wait_for(lambda: any(f["code"] == "store" for f in monitor.wait("health")[-1]["faults"]))
         assert monitor.request(DEVICE, "acknowledge")["ok"]
         assert monitor.request(DEVICE, "mute")["ok"]
         unstored = monitor.wait("alert", 2)[1]

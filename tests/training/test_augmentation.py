@@ -90,9 +90,10 @@ def test_levelling_takes_a_rooms_own_sound_out_of_the_pauses_and_keeps_the_speec
 def test_simulated_speech_worsens_with_severity_and_is_healthy_at_zero(analyzer, labels, family):
     made = [simulate(SPEECH, labels, family, severity, seeded(family))[0] for severity in (0, 1, 2)]
     results = [analyzer.analyze_samples(channel.at_peak(x, 0.5), RATE, text=TEXT) for x in made]
-    precision = [result.profile.precision for result in results]
-    assert results[0].screening.verdict == "typical"
-    assert precision[0] > precision[1] > precision[2]
+    assert [result.screening.verdict for result in results] == ["typical", "atypical", "atypical"]
+    healthy, moderate, severe = (result.profile for result in results)
+    assert healthy.precision > moderate.precision
+    assert healthy.deviation < moderate.deviation < severe.deviation
 
 
 def test_the_held_out_family_is_slowed_to_seven_tenths_and_unchanged_at_zero():

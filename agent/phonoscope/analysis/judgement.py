@@ -79,22 +79,25 @@ def judge(
     if task == "word":
         without_norms.append(usability.no_norms_for_task(task))
     obstacles = usability.recording_faults(evidence, rules.limits)
-    if evidence.is_prompted and not read_the_prompt(evidence, norms, rules):
-        obstacles.append(usability.TEXT_MISMATCH)
+    is_unmatched = evidence.is_prompted and not read_the_prompt(evidence, norms, rules)
+    if is_unmatched:
         evidence = evidence.as_free_speech()
-    elif task != "word":
-        obstacles += usability.shortage(evidence, rules.limits)
+    shortage = [] if task == "word" else usability.shortage(evidence, rules.limits)
 
     measures = None if without_norms else compare(evidence, norms)
-    if obstacles or measures is None:
-        screening = Screening(verdict="inconclusive", reasons=(*obstacles, *without_norms))
-    else:
+    screening = None
+    if measures and not obstacles and not shortage:
         in_english = language_code(norms.language) == ENGLISH
         accented = in_english and is_other_than_english(first_language)
         fusion = rules.fusion(prompted=evidence.is_prompted, accented=accented)
         screening = screen(measures, fusion, sample_seconds(evidence))
         is_known = bool(first_language) or not in_english
         notes = _accent_notes(screening, accented=accented, is_known=is_known)
-        screening = replace(screening, reasons=(*screening.reasons, *notes))
+        unverified = (usability.TEXT_UNVERIFIED,) if is_unmatched else ()
+        screening = replace(screening, reasons=(*screening.reasons, *notes, *unverified))
+    # Severe slurring matches no text, and must not be thrown out for that.
+    if screening is None or (is_unmatched and screening.verdict != "atypical"):
+        obstacles += [usability.TEXT_MISMATCH] if is_unmatched else shortage
+        screening = Screening(verdict="inconclusive", reasons=(*obstacles, *without_norms))
     cnn = probability(evidence.cnn.logits / evidence.cnn.windows) if evidence.cnn.windows else None
     return Judgement(replace(screening, cnn=cnn), evidence, measures)

@@ -14,6 +14,11 @@ TEXT_MISMATCH = Reason(
     text="The speech does not match the text. Read the whole text once, or screen it as free "
     "speech.",
 )
+TEXT_UNVERIFIED = Reason(
+    code="text_unverified",
+    text="The words could not be matched with the text, so this was judged as free speech. "
+    "Severe slurring can do that, and so can other words.",
+)
 RECORDING_FAULTS = ("too_noisy", "too_reverberant", "narrow_band", "clipped")
 
 

@@ -64,7 +64,8 @@ class Attempt:
     @property
     def has_wrong_words(self) -> bool:
         """A poor recording lowers the match by itself, so it proves nothing of the words."""
-        return self.has(WRONG_WORDS.code) and not self.has(*usability.RECORDING_FAULTS)
+        unmatched = self.has(WRONG_WORDS.code, usability.TEXT_UNVERIFIED.code)
+        return unmatched and not self.has(*usability.RECORDING_FAULTS)
 
 
 def _unmeasured(result: Result, *reasons: Reason) -> Result:
@@ -126,7 +127,7 @@ class Scorer:
             still_true = (WRONG_WORDS.code, *usability.RECORDING_FAULTS)
             others += [reason for reason in reasons if reason.code in still_true]
             return Attempt(_unmeasured(result, *others))
-        if take.began_early and WRONG_WORDS in reasons:
+        if take.began_early and (WRONG_WORDS in reasons or usability.TEXT_UNVERIFIED in reasons):
             return Attempt(_unmeasured(result, TOO_EARLY))
         result = replace(result, screening=replace(result.screening, reasons=tuple(reasons)))
         norms, rules = self._analyzer.norms, self._analyzer.rules
