@@ -70,8 +70,8 @@ def judge(
     first_language: str | None = None,
 ) -> Judgement:
     if not evidence.profile.frames:
-        screening = Screening(verdict="inconclusive", reasons=(usability.NO_SPEECH,))
-        return Judgement(screening, evidence, None)
+        silent = Screening(verdict="inconclusive", reasons=(usability.NO_SPEECH,))
+        return Judgement(silent, evidence, None)
 
     without_norms: list[Reason] = []
     if language and language_code(language) != language_code(norms.language):
@@ -85,7 +85,7 @@ def judge(
     shortage = [] if task == "word" else usability.shortage(evidence, rules.limits)
 
     measures = None if without_norms else compare(evidence, norms)
-    screening = None
+    screening: Screening | None = None
     if measures and not obstacles and not shortage:
         in_english = language_code(norms.language) == ENGLISH
         accented = in_english and is_other_than_english(first_language)
