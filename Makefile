@@ -3,8 +3,8 @@ PYTHON ?= python3
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 APT_INSTALL = $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends
-TEST_PACKAGES := chromium espeak-ng fonts-dejavu-core libasound2-plugins libportaudio2 mosquitto \
-	mosquitto-clients openssl pulseaudio pulseaudio-utils systemd
+TEST_PACKAGES := chromium espeak-ng fonts-dejavu-core git libasound2-plugins libatomic1 \
+	libportaudio2 mosquitto mosquitto-clients openssl pulseaudio pulseaudio-utils systemd
 DEV := .venv-dev/bin
 DATA ?= ../shared/data
 
