@@ -1,6 +1,7 @@
 """The folder where a run keeps what it has finished, so that a stopped run resumes."""
 
 import hashlib
+import os
 import pickle
 import zlib
 from collections.abc import Callable, Iterable
@@ -71,6 +72,6 @@ class Workspace:
 
 
 def _write(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(".partial")
+    partial = path.with_suffix(f".{os.getpid()}.partial")  # two runs may share a workspace
     partial.write_bytes(content)
     partial.replace(path)
