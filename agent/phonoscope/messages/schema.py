@@ -6,6 +6,7 @@ from typing import get_args
 import msgspec
 
 from phonoscope.messages import Message, Progress
+from phonoscope.messages.live_profile import LiveProfile
 from phonoscope.messages.protocol import Health, Request, Response
 
 _ALWAYS_SENT = ("type", "schema", "id", "time")
@@ -14,7 +15,7 @@ _ALWAYS_SENT = ("type", "schema", "id", "time")
 def json_schema() -> str:
     stored = get_args(Message)
     references, definitions = msgspec.json.schema_components(
-        (*stored, Health, Response, Request, Progress)
+        (*stored, Health, Response, Request, Progress, LiveProfile)
     )
     for kind in stored:
         definition = definitions[kind.__name__]
@@ -23,7 +24,7 @@ def json_schema() -> str:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A Phonoscope message",
         "description": "A result, an exam summary or an alert. The payloads of the other topics "
-        "are Health, Progress, Request and Response, under $defs.",
+        "are Health, LiveProfile, Progress, Request and Response, under $defs.",
         "oneOf": references[: len(stored)],
         "$defs": definitions,
     }

@@ -93,6 +93,7 @@ class OutboxSender:
         self._outage: str | None = None
         self._refusals: dict[str, tuple[float, str]] = {}
         self._notices: deque[Publication] = deque(maxlen=_MOST_NOTICES)
+        self._streamed: deque[Publication] = deque(maxlen=_MOST_NOTICES)
         self._replays: OrderedDict[int, None] = OrderedDict()
         self._acknowledged: set[int] = set()
         self._exhausted: object = None
@@ -125,6 +126,12 @@ class OutboxSender:
         """For what is worthless later. It goes ahead of the outbox, or not at all."""
         self._notices.append(publication)
         self.wake()
+
+    def stream(self, publication: Publication) -> None:
+        """At QoS 0, and only while there is a connection. It displaces nothing else."""
+        if not self._outage:
+            self._streamed.append(publication)
+            self.wake()
 
     def replay(self, positions: Iterable[int]) -> None:
         for position in positions:
@@ -176,6 +183,7 @@ class OutboxSender:
         if self._outage:
             self._late_up_to = self._store.outbox.newest()
             self._notices.clear()
+            self._streamed.clear()
         log.info("connected to the broker %s", self._connector.address)
         self._report(None)
         self._refusals.clear()
@@ -222,6 +230,9 @@ class OutboxSender:
         while self._replays and room() > 0:
             position, _ = self._replays.popitem(last=False)
             self._send_stored(connection, position, late=True, from_outbox=False)
+        while self._streamed:
+            passing = self._streamed.popleft()
+            connection.send_once(passing.topic, passing.payload)
 
     def _next_waiting(self, connection: Connection, count: int) -> list[Waiting]:
         now, outbox = time.monotonic(), self._store.outbox
