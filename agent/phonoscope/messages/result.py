@@ -361,6 +361,8 @@ class Envelope(Record, kw_only=True, tag_field="type"):
     sequence: int | None = None
     """Counts a device's messages from 1, so that a gap shows."""
     late: bool = False
+    omitted: tuple[str, ...] = ()
+    """The parts, such as `explanation`, that were left out to fit a broker's limit on size."""
     clock_trusted: bool | None = None
     bundle: str
     norms: str
@@ -372,6 +374,10 @@ class Result(Envelope, kw_only=True, tag="result"):
     session: str | None = None
     """From a manifest's column of that name."""
     language: str | None = None
+    channel: int | None = None
+    """From 1. None where the channels were mixed, or recordings are pooled."""
+    stretches: tuple[Span, ...] = ()
+    """The parts of the file that were screened, if not all. Times count from the file's start."""
     duration_s: float
     speech_s: float
     screening: Screening
@@ -408,5 +414,13 @@ class Result(Envelope, kw_only=True, tag="result"):
 
     @property
     def title(self) -> str:
-        """The source, and which voice in it."""
-        return f"{self.source}, voice {self.voice_number}" if self.voice_number else self.source
+        """The source, and which part of it."""
+        parts = [self.source]
+        if self.channel:
+            parts.append(f"channel {self.channel}")
+        if stretches := self.stretches:
+            count = f"{len(stretches)} stretches from " if stretches[1:] else ""
+            parts.append(f"{count}{stretches[0].start_s:g} to {stretches[-1].end_s:g} s")
+        if self.voice_number:
+            parts.append(f"voice {self.voice_number}")
+        return ", ".join(parts)
