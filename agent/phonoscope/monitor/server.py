@@ -17,8 +17,8 @@ from phonoscope.core import PhonoscopeError
 from phonoscope.device.private_file import PRIVATE_FILE
 from phonoscope.device.state import state_directory
 from phonoscope.monitor.access import Access
+from phonoscope.monitor.app import create_app
 from phonoscope.monitor.fleet import Fleet, OwnDevice
-from phonoscope.monitor.pages import create_app
 from phonoscope.monitor.subscriber import Subscriber
 from phonoscope.store import Store
 

@@ -1,5 +1,6 @@
 """Numbers, times and names, as they are shown to a clinician."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -41,6 +42,12 @@ def span(length: timedelta) -> str:
     if seconds >= 3600:
         return f"{seconds // 3600:.0f} h"
     return f"{seconds // 60:.0f} min" if seconds >= 60 else "under 1 min"
+
+
+def folded(name: str) -> str:
+    """Without case, accents or spare spaces, so that "muller" finds Müller."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    return " ".join("".join(c for c in letters if not unicodedata.combining(c)).split())
 
 
 class SoundClass(NamedTuple):
