@@ -150,3 +150,12 @@ def test_a_voice_far_quieter_than_the_resident_s_must_stay_atypical(house, speec
     assert not house.said
     house.hear(distant, 4)
     assert house.said[0].text == wording.ASK
+
+
+def test_only_the_resident_s_turns_are_passed_on(house, speech):
+    passed = []
+    house.home.on_turn = lambda whose, utterance: passed.append(whose)
+    house.hear(speech.visitor)
+    assert not passed
+    house.hear(speech.usual)
+    assert set(passed) == set(house.home.subjects) == {"ada"}

@@ -1,7 +1,7 @@
 """Takes every utterance that a device hears, and gives the results and alerts that follow."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from phonoscope.config import HomeConfig
 from phonoscope.core import PhonoscopeError
 from phonoscope.device.clock import HOUR_S, MINUTE_S, Moment
+from phonoscope.features.segments import Segment
 from phonoscope.home import records
 from phonoscope.home.alarms import Alarms, Announcement
 from phonoscope.home.baseline import basis_id, stats
@@ -16,7 +17,7 @@ from phonoscope.home.episodes import Episodes, dated
 from phonoscope.home.records import Enrolment
 from phonoscope.home.strangers import Strangers
 from phonoscope.home.subject import SubjectMonitor
-from phonoscope.home.voices import LIKELY, RESEMBLES, SAME_PERSON, Talk, Traits, Voices
+from phonoscope.home.voices import LIKELY, RESEMBLES, SAME_PERSON, HeardTurn, Talk, Traits, Voices
 from phonoscope.measures.utterance import SAMPLE_S, Utterance
 from phonoscope.messages import Message
 from phonoscope.messages.result import Reason, Result
@@ -57,6 +58,8 @@ class HomeMonitor:
         """Without a `subject`, everyone who is enrolled in the store is monitored."""
         self._analyzer, self._store, self._config = analyzer, store, config
         self._subject, self._device = subject, device
+        self.on_turn: Callable[[str | int, Utterance], None] | None = None
+        """Gets the speech that may be published: a subject's or, with nobody enrolled, anyone's."""
         self._episodes = Episodes(store)
         self._alarms = Alarms(self._episodes, config)
         self._monitors: dict[str, SubjectMonitor] = {}
@@ -88,6 +91,10 @@ class HomeMonitor:
     @property
     def enrolled(self) -> bool:
         return bool(self._monitors)
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        return tuple(self._monitors)
 
     @property
     def listening(self) -> bool:
@@ -132,13 +139,16 @@ class HomeMonitor:
 
     def hear(
         self,
-        utterance: Utterance,
+        sound: Utterance | Segment,
         now: Moment,
         *,
         microphone: str | None = None,
         lost_s: float = 0.0,
     ) -> list[Message]:
-        """`microphone` is None for a recording."""
+        """`microphone` is None for a recording. Of a segment, only what matters is measured."""
+        utterance = self._analyzer.extractor.hear(sound) if isinstance(sound, Segment) else sound
+        if not utterance:
+            return []
         with _surviving():
             self._refresh()
             if microphone != self._microphone:
@@ -156,6 +166,8 @@ class HomeMonitor:
             talk = self._talks.setdefault(key := subject or turn.speaker, Talk(now))
             talk.join(turn, traits, now, lost_s)
             lost_s = 0.0
+            if self.on_turn and (not self.enrolled or self._is_surely(subject, turn, traits)):
+                self.on_turn(key, turn.utterance)
             if subject:
                 self._monitors[subject].note_answer(is_theirs=True)
             if self._is_ready(key, talk):
@@ -247,6 +259,11 @@ class HomeMonitor:
     def _likeliest(self, embedding: Embedding, traits: Traits) -> tuple[float, str]:
         enrolments = (monitor.enrolment for monitor in self._monitors.values())
         return self._voices.likeliest(enrolments, embedding, traits.voiceprint)
+
+    def _is_surely(self, subject: str | None, turn: HeardTurn, traits: Traits) -> bool:
+        """By this turn alone, since a visitor's can be clustered with the subject's."""
+        similarity, likeliest = self._likeliest(turn.voice.embedding, traits)
+        return likeliest == subject and similarity >= SAME_PERSON
 
     def _speech_s(self, key: str | int) -> float:
         return self._talks[key].evidence.speech_s
