@@ -48,6 +48,8 @@ class Enrolment(Record, kw_only=True):
     voiceprint: Voiceprint
     embedding: StoredEmbedding | None = None
     """Version 1 has only the voiceprint."""
+    level_db: float | None = None
+    """How loud the voice was at the microphone. Version 1 lacks it."""
     speech: BaselineStats
     within_norms: bool
     """False for someone whose usual speech is already outside the healthy range."""
