@@ -90,6 +90,8 @@ class MqttConfig(Section, kw_only=True):
     """Hosts beyond loopback that may be reached without TLS."""
     keepalive_s: Annotated[int, Meta(ge=1, le=3600)] = 30
     health_s: Annotated[int, Meta(ge=1, le=3600)] = 60
+    profile: bool = False
+    """Publishes the phonological profile about once a second of speech."""
     home_assistant: bool = False
     home_assistant_prefix: Annotated[str, Meta(pattern=r"^[\w-]+(/[\w-]+)*\Z")] = "homeassistant"
 
