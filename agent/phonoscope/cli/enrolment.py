@@ -7,6 +7,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from phonoscope.audio.files import read_blocks
 from phonoscope.audio.microphone import Microphone
 from phonoscope.cli.summary import print_message, printable
@@ -16,22 +18,19 @@ from phonoscope.device.clock import Moment
 from phonoscope.device.local import borrow_microphone
 from phonoscope.device.state import state_directory
 from phonoscope.home.enrolling import (
+    INSTRUCTION,
+    PATIENCE_S,
     STATEMENT,
     WANTED_S,
     Enroller,
-    against_earlier,
+    cautions,
     signature,
     trial_alert,
 )
 from phonoscope.home.records import Consent, Enrolment, save_enrolment
 from phonoscope.mqtt.publisher import publishing
 from phonoscope.pipeline.analyzer import Analyzer
-
-_LONGEST_S = 300
-_INSTRUCTION = (
-    "Sit where you usually sit, and talk as you usually talk: about your day, your family or a "
-    "holiday. Do not read. Nobody else should speak. Ctrl-C stops, and saves nothing."
-)
+from phonoscope.store.recovery import open_for_command
 
 
 def _say(text: str) -> None:
@@ -56,8 +55,8 @@ def _listen(config: Config, analyzer: Analyzer, enroller: Enroller) -> str | Non
         borrow_microphone(state_directory(config.store)),
         Microphone(config.audio, rate=analyzer.rate) as microphone,
     ):
-        _say(_INSTRUCTION)
-        deadline_s, told = time.monotonic() + _LONGEST_S, (0.0, enroller.fault)
+        _say(f"{INSTRUCTION} Ctrl-C stops, and saves nothing.")
+        deadline_s, told = time.monotonic() + PATIENCE_S, (0.0, enroller.fault)
         while enroller.speech_s < WANTED_S and time.monotonic() < deadline_s:
             if fault := microphone.status.fault:
                 raise PhonoscopeError(f"nobody was enrolled: {fault.text}")
@@ -71,17 +70,19 @@ def _listen(config: Config, analyzer: Analyzer, enroller: Enroller) -> str | Non
         return microphone.status.name
 
 
-def _report(enrolment: Enrolment, *, has_broker: bool) -> None:
+def _report(enrolment: Enrolment, notes: Sequence[str], *, has_broker: bool) -> None:
     _say(f"Enrolled {enrolment.subject}, with the agreement of {enrolment.consent.given_by}.")
-    if not enrolment.within_norms:
-        _say(
-            "This speech does not screen as typical. It is now the baseline, so only a change from "
-            "it will raise an alert. If it is not how the person usually speaks, get medical help."
-        )
+    for note in notes:
+        _say(note)
     if not has_broker:
         _say("No broker is set here, so unless the agent has one, alerts only sound on the device.")
     _say("A test alert was raised. A running agent sounds and repeats it until it is acknowledged,")
     _say(f"on the monitor's page or by: phonoscope acknowledge {shlex.quote(enrolment.id)}")
+
+
+def _has_id(config: Config) -> bool:
+    with open_for_command(state_directory(config.store)) as store:
+        return bool(config.device_id or store.fact("device"))
 
 
 def enrol(
@@ -89,19 +90,22 @@ def enrol(
 ) -> None:
     now = Moment.now()
     agreed = _take_consent(consent, now)
-    with publishing(config) as publisher:
+    # Under a guessed id, the alert would stay open on a device that never comes online.
+    is_held = bool(config.mqtt.broker) and not _has_id(config)
+    unsent = replace(config, mqtt=replace(config.mqtt, broker=None))
+    with publishing(unsent if is_held else config) as publisher:
         analyzer = Analyzer(config.analysis)
         enroller = Enroller(analyzer, now)
         for path in paths:
             enroller.hear(analyzer.extractor.utterances(read_blocks(path, rate=analyzer.rate)))
         microphone = None if paths else _listen(config, analyzer, enroller)
         enrolment = enroller.finish(subject, agreed, microphone)
-        differences = against_earlier(enrolment, publisher.store, analyzer)
+        notes = cautions(enrolment, publisher.store, analyzer)
         with publisher.store.transaction():
             publisher.refuse_if_erased(subject)
             save_enrolment(publisher.store, enrolment)
             alert = publisher.publish(trial_alert(enrolment))
     print_message(alert, as_json=as_json)
-    for difference in differences:
-        _say(f"Against the earlier baseline, which is kept: {difference.text}")
-    _report(enrolment, has_broker=bool(config.mqtt.broker))
+    if is_held:
+        notes.append("This device has no id yet, so the test alert is sent once `run` has started.")
+    _report(enrolment, notes, has_broker=bool(config.mqtt.broker))

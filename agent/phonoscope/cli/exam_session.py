@@ -2,8 +2,9 @@
 
 import errno
 import sys
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +18,15 @@ from phonoscope.device.local import borrow_microphone
 from phonoscope.device.private_file import Kind, check_output
 from phonoscope.device.state import state_directory
 from phonoscope.exam import Controls, FileTakes, MicrophoneTakes, load_protocol, run_exam
-from phonoscope.exam.conduct import needs_alert
+from phonoscope.exam.conduct import fresh_subject, needs_alert
 from phonoscope.exam.handover import LastKnownWell
 from phonoscope.exam.takes import TakeSource
+from phonoscope.exam.unfinished import conclusions
 from phonoscope.messages import ExamSummary, Message, Progress
 from phonoscope.messages.takes import with_takes_concluded
 from phonoscope.mqtt.publisher import Publisher, publishing
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.store import exam_markers
 from phonoscope.store.consent import SubjectErasedError
 from phonoscope.store.database import StoreError
 from phonoscope.store.reports import new_report
@@ -63,6 +66,12 @@ def _open_publisher(config: Config, stack: ExitStack, faults: list[Exception]) -
             raise
         faults.append(error)
         return None
+
+
+def _conclude_unfinished_exams(publisher: Publisher) -> None:
+    with suppress(StoreError):  # they wait for the next start
+        for message in conclusions(publisher.store, exam_markers.abandoned(publisher.store)):
+            publisher.publish(message)
 
 
 def _write_report(
@@ -120,9 +129,11 @@ def hold_exam(
 
     with ExitStack() as stack:
         publisher = _open_publisher(config, stack, unstored)
+        subject, exam_id = config.subject or fresh_subject(), str(uuid.uuid4())
         hold = partial(
             run_exam,
-            subject=config.subject,
+            subject=subject,
+            exam_id=exam_id,
             emit=emit,
             set_up_examiner=set_up_examiner or bool(examiner),
             last_known_well=well,
@@ -131,6 +142,18 @@ def hold_exam(
             summary = hold(protocol, files, analyzer)
         else:
             with _live(config, analyzer, manual=manual) as (takes, show):
+                if publisher:
+                    _conclude_unfinished_exams(publisher)
+                    marker = exam_markers.Marker(
+                        exam=exam_id,
+                        device=publisher.device,
+                        subject=subject,
+                        protocol=protocol.name,
+                        bundle=analyzer.bundle.id,
+                        norms=analyzer.norms.id,
+                        last_known_well=well.time if well else None,
+                    )
+                    stack.enter_context(exam_markers.held(publisher.store, marker))
 
                 def follow(progress: Progress) -> None:
                     """An erasure ends the exam, even while its results wait for the summary."""

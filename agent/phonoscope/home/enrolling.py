@@ -28,6 +28,14 @@ STATEMENT = (
     "case one is mine. It is a research aid, and can miss an emergency. I can withdraw at any "
     "time, and have what it keeps erased."
 )
+INSTRUCTION = (
+    "Sit where you usually sit, and talk as you usually talk: about your day, your family or a "
+    "holiday. Do not read. Nobody else should speak."
+)
+_NOT_TYPICAL = (
+    "This speech does not screen as typical. It is now the baseline, so only a change from it will "
+    "raise an alert. If it is not how the person usually speaks, get medical help."
+)
 _LONGEST_NAME = 200
 
 # One of these makes an answer a statement.
@@ -49,6 +57,8 @@ _FILLER = re.compile(
 
 LEAST_S, WANTED_S, MOST_S = 20.0, 60.0, 600.0
 """Of speech, pauses left out. Chosen for what can be asked of a person, not fitted."""
+PATIENCE_S = 300.0
+"""For how long a microphone is listened to. Chosen likewise."""
 _MOST_FOREIGN = 0.25
 """The share that may be in other voices. Chosen to allow for a helper's questions."""
 
@@ -61,7 +71,7 @@ def signature(answer: str | None) -> str:
             "nobody was enrolled, since there is no consent; once the person has agreed to the "
             "statement above, give --consent NAME"
         )
-    if not _may_be_name(name):
+    if not may_be_name(name):
         raise PhonoscopeError(
             "nobody was enrolled: that is not a name. Giving a name is the agreement, so if the "
             "person agrees, give only their full name, or that of whoever may agree for them "
@@ -70,7 +80,7 @@ def signature(answer: str | None) -> str:
     return name
 
 
-def _may_be_name(text: str) -> bool:
+def may_be_name(text: str) -> bool:
     if len(text) > _LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in text):
         return False
     plain = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'")
@@ -163,6 +173,13 @@ def against_earlier(enrolment: Enrolment, store: Store, analyzer: Analyzer) -> S
     change = baseline.change([enrolment.speech])
     found = wording.findings(change.shifts) if change.score >= changes.CHANGED else []
     return found if alike else [*found, wording.OTHER_VOICE]
+
+
+def cautions(enrolment: Enrolment, store: Store, analyzer: Analyzer) -> list[str]:
+    """What whoever enrols a person should be told. Ask before the enrolment is saved."""
+    differences = against_earlier(enrolment, store, analyzer)
+    texts = [f"Against the earlier baseline, which is kept: {each.text}" for each in differences]
+    return texts if enrolment.within_norms else [*texts, _NOT_TYPICAL]
 
 
 def trial_alert(enrolment: Enrolment) -> Alert:

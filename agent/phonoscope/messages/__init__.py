@@ -72,6 +72,8 @@ class ExamSummary(Envelope, frozen=True, kw_only=True, tag="exam_summary"):
     last_known_well: datetime | None = None
     handover: str | None = None
     """To be read aloud, in about 15 s."""
+    moves: int = 0
+    """How often the exam was moved to another subject. The copy with the most holds."""
 
 
 class Progress(Record, frozen=True, kw_only=True):
@@ -93,6 +95,14 @@ class Progress(Record, frozen=True, kw_only=True):
 
 
 Message = Result | ExamSummary | Alert
+
+
+def exam_of(message: Message) -> str | None:
+    """The exam that a take, a summary or an alert belongs to."""
+    if isinstance(message, Alert):
+        return message.episode if message.kind == "exam" else None
+    return message.exam
+
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder[Message](Message).decode

@@ -1,6 +1,7 @@
 """What travels over MQTT beside the stored messages: health, requests and responses."""
 
 from datetime import UTC, datetime
+from enum import StrEnum, auto
 from typing import Annotated, Literal
 
 import msgspec
@@ -9,13 +10,42 @@ from msgspec import Meta
 from phonoscope.messages import Progress
 from phonoscope.messages.result import Reason, Record
 
-Verb = Literal["status", "mute", "unmute", "replay", "exam", "acknowledge"]
+Verb = Literal[
+    "status",
+    "mute",
+    "unmute",
+    "replay",
+    "exam",
+    "stop",
+    "move",
+    "acknowledge",
+    "enrolments",
+    "enrol",
+    "withdraw",
+]
 Muted = Literal["local", "remote"]
 Listening = Literal["listening", "fault", "muted", "waiting", "exam", "lent", "file"]
 SequenceNumber = Annotated[int, Meta(ge=1, le=2**53)]
 _Name = Annotated[str, Meta(max_length=200)]
+_Id = Annotated[str, Meta(pattern=r"^[\w-]{1,64}$")]
 
 LONGEST_REQUEST_BYTES = 4096
+
+
+class Refusal(StrEnum):
+    """Why a request was not carried out, where whoever asked can act on that."""
+
+    EXPIRED = auto()
+    BUSY = auto()
+    CHANGED = auto()
+    UNKNOWN = auto()
+
+
+class Deadline(Record, kw_only=True):
+    """A moment by the agent's own uptime, which no wrong clock can move."""
+
+    run: _Name
+    uptime_s: float
 
 
 class Health(Record, kw_only=True, tag_field="type", tag="health"):
@@ -29,9 +59,15 @@ class Health(Record, kw_only=True, tag_field="type", tag="health"):
     version: str
     bundle: str
     norms: str
+    run: str | None = None
+    """New at each start of the agent. Two that take turns are two devices with one id."""
     uptime_s: float = 0.0
     state: Listening = "listening"
-    """`waiting` for an enrolment, and `lent` to another command, keep the microphone closed."""
+    """Nobody is screened while `waiting` for an enrolment, or `lent` to one or to a command."""
+    exam: str | None = None
+    """The id of the exam that is running."""
+    enrolment: str | None = None
+    """The id of the enrolment that is being recorded."""
     microphone: str | None = None
     muted: Muted | None = None
     """A `local` mute can be undone only on the device."""
@@ -53,12 +89,18 @@ class Health(Record, kw_only=True, tag_field="type", tag="health"):
     faults: tuple[Reason, ...] = ()
     """Their codes are `microphone`, `speaker`, `button`, `store`, `store_damaged` and `broker`."""
 
+    def deadline(self, after_s: float) -> Deadline | None:
+        """At most `after_s` after this was received. None for an agent that takes no deadline."""
+        return Deadline(run=self.run, uptime_s=self.uptime_s + after_s) if self.run else None
+
 
 class Request(Record, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """The payload of `request/<verb>`. A misspelt field is refused, since it would be ignored."""
 
     transaction: _Name | int | None = None
     expires: Annotated[datetime, Meta(tz=True)] | None = None
+    deadline: Deadline | None = None
+    """As `expires`, but by the `run` and `uptime_s` of the device's health."""
     stream: _Name | None = None
     """`replay`: the current stream, if not set."""
     first: SequenceNumber | None = None
@@ -68,13 +110,21 @@ class Request(Record, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     protocol: _Name | None = None
     """`exam`: a shipped protocol. The configured one, if not set."""
     subject: _Name | None = None
-    """`exam`."""
+    """`exam`. Required by `move`, `enrol` and `withdraw`."""
+    exam: _Id | None = None
+    """`exam`: the id to give it, so that a repeat starts no second one. `stop` and `move`."""
+    enrolment: _Id | None = None
+    """`enrol`: the id to give it, likewise. `stop`."""
+    consent: _Name | None = None
+    """`enrol`: the full name of who agrees to the statement. Giving it is the agreement."""
     set_up_examiner: bool = False
     """`exam`: first learn the examiner's voice, from ten seconds of it."""
     last_known_well: Annotated[datetime, Meta(tz=True)] | None = None
     """`exam`."""
     episode: _Name | None = None
     """`acknowledge`: every open alert, if not set."""
+    alert: _Name | None = None
+    """`acknowledge`: the id of the alert that was seen. Refused if it has changed since."""
 
 
 class Replayed(Record, kw_only=True):
@@ -87,15 +137,46 @@ class Replayed(Record, kw_only=True):
     """Ranges, both ends included, that were erased, expired or lost. Do not ask for them again."""
 
 
+class Enrolled(Record, kw_only=True):
+    subject: str
+    given_by: str
+    time: datetime
+    """Of the latest consent."""
+
+
+class EnrolmentProgress(Record, kw_only=True):
+    enrolment: str
+    subject: str
+    phase: Literal["prompting", "recording", "enrolled", "failed"]
+    speech_s: float
+    wanted_s: float
+    notices: tuple[str, ...] = ()
+    """What is wrong with the sound or, at the end, what a carer should know."""
+
+
+class Enrolments(Record, kw_only=True):
+    statement: str
+    """What a person agrees to by being enrolled."""
+    people: tuple[Enrolled, ...]
+    progress: EnrolmentProgress | None = None
+    """During and after an enrolment that was requested."""
+
+
 class Response(Record, kw_only=True, tag_field="type", tag="response"):
     schema: Literal[1] = 1
     transaction: str | int | None = None
     ok: bool = True
     error: str | None = None
+    refusal: str | None = None
+    """With some errors: `expired`, `busy`, `changed` or `unknown`."""
     health: Health | None = None
-    """`status`, `mute` and `unmute`."""
+    """`status`, `mute`, `unmute`, `exam` and `stop`, and with `expired` or `busy`."""
     progress: Progress | None = None
     """`status`, during and just after an exam."""
+    subject: str | None = None
+    """`status`: whose exam that is."""
+    enrolments: Enrolments | None = None
+    """`enrolments`, `enrol` and `withdraw`."""
     replayed: Replayed | None = None
     exam: str | None = None
     """`exam`: the id of the exam that has started."""

@@ -57,6 +57,7 @@ class ReasonCode(StrEnum):
     TOO_EARLY = auto()
     MICROPHONE_FAILED = auto()
     INTERRUPTED = auto()
+    STOPPED = auto()
     RETRIED = auto()
     DISCARDED = auto()
 

@@ -30,6 +30,7 @@ from phonoscope.service.microphone_source import MicrophoneSource
 from phonoscope.service.remote import Inbox
 from phonoscope.service.write_buffer import WriteBuffer
 from phonoscope.store import Store
+from phonoscope.store.corrections import take_device_id
 from phonoscope.store.database import StoreDamagedError, StoreError
 from phonoscope.store.recovery import open_checked, replace_damaged
 
@@ -119,7 +120,7 @@ def _assemble(
     home = HomeMonitor(analyzer, store, config.home, subject=config.subject, device=device)
     home.check_subject()
     with suppress(StoreError):  # a full disk shows, and is reported, at the first result
-        store.set_fact("device", device)
+        take_device_id(store, device)
     source = (
         MicrophoneSource(config, store, analyzer, home, buffer, inbox)
         if blocks is None

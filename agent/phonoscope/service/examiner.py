@@ -10,9 +10,10 @@ from phonoscope import exam
 from phonoscope.audio.microphone import Microphone
 from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
-from phonoscope.exam.conduct import fresh_subject
+from phonoscope.exam.conduct import _alert, fresh_subject, needs_alert
 from phonoscope.exam.handover import LastKnownWell
-from phonoscope.messages import Message, Progress
+from phonoscope.exam.unfinished import as_stopped
+from phonoscope.messages import Alert, ExamSummary, Message, Progress
 from phonoscope.messages.protocol import Request
 from phonoscope.pipeline.analyzer import Analyzer
 
@@ -28,7 +29,7 @@ class Examiner:
     def __init__(
         self, config: Config, analyzer: Analyzer, microphone: Microphone, request: Request
     ) -> None:
-        self._protocol = (
+        self.protocol = (
             exam.load_protocol(config.exam.protocol)
             if request.protocol is None
             else exam.shipped_protocol(request.protocol)  # a request must not name a file
@@ -41,12 +42,13 @@ class Examiner:
         """Once the exam is over."""
         self._controls = exam.Controls()
         self._takes = exam.MicrophoneTakes(microphone, analyzer.extractor, config, self._controls)
-        self.exam_id = str(uuid.uuid4())
+        self.exam_id = request.exam or str(uuid.uuid4())
         self.progress: Progress | None = None
         self._progress_at = time.monotonic()
         self._failure: str | None = None
         self._messages: deque[Message] = deque()
-        self._is_abandoned = False
+        self._is_abandoned = self._is_called_off = False
+        self._summary: ExamSummary | None = None
         self._thread = threading.Thread(target=self._run, name="exam", daemon=True)
 
     def start(self) -> None:
@@ -60,6 +62,11 @@ class Examiner:
     def stop(self) -> None:
         self._controls.press("stop")
         self._thread.join(_STOPPING_S)
+
+    def call_off(self) -> None:
+        """Stops for a clinician, who is with the person, so that silence needs no alert."""
+        self._is_called_off = True
+        self._controls.press("stop")
 
     def abandon(self) -> None:
         """Ends the exam, and gives out nothing more of it."""
@@ -78,23 +85,35 @@ class Examiner:
         messages = [self._messages.popleft() for _ in range(len(self._messages))]
         return [] if self._is_abandoned else messages
 
+    def _keep(self, message: Message) -> None:
+        if isinstance(message, ExamSummary):
+            if self._is_called_off:
+                message = as_stopped(message, self.protocol, self._well)
+            self._summary = message
+        elif isinstance(message, Alert) and self._summary:
+            if not needs_alert(self._summary):
+                return
+            message = _alert(self._summary)
+        self._messages.append(message)
+
     def _note(self, progress: Progress) -> None:
         self.progress, self._progress_at = progress, time.monotonic()
 
     def _run(self) -> None:
         try:
-            summary = exam.run_exam(
-                self._protocol,
+            exam.run_exam(
+                self.protocol,
                 self._takes,
                 self._analyzer,
                 subject=self.subject,
                 exam_id=self.exam_id,
                 set_up_examiner=self._set_up_examiner,
-                emit=self._messages.append,
+                emit=self._keep,
                 on_progress=self._note,
                 last_known_well=self._well,
             )
-            self.handover = None if self._is_abandoned else summary.handover
+            if self._summary and not self._is_abandoned:
+                self.handover = self._summary.handover
         except Exception as error:  # its summary says that it was cut short; listening goes on
             self._failure = f"the exam failed: {error}"
             log.error("%s", self._failure)

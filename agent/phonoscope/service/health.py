@@ -1,6 +1,7 @@
 """The agent's health: gathered on request, and logged and published when it changes."""
 
 import logging
+import secrets
 import shutil
 import time
 from importlib.metadata import version
@@ -12,7 +13,7 @@ from phonoscope.device import mute
 from phonoscope.device.clock import clock_trusted
 from phonoscope.home import HomeMonitor
 from phonoscope.messages import Progress, topics
-from phonoscope.messages.protocol import Health, Listening
+from phonoscope.messages.protocol import Deadline, Health, Listening
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason
 from phonoscope.pipeline.analyzer import Analyzer
@@ -34,7 +35,7 @@ _STATE_WORDS: dict[Listening, str] = {
     "muted": "muted: the microphone is closed until `phonoscope unmute`",
     "waiting": "the microphone is closed",
     "exam": "an exam is running",
-    "lent": "another command has the microphone",
+    "lent": "an enrolment, or another command, has the microphone",
     "file": "replaying the file",
 }
 
@@ -54,11 +55,19 @@ class HealthReporter:
         self._config, self._analyzer, self._store, self._home = config, analyzer, store, home
         self._buffer, self._live, self._remote, self._device = buffer, live, remote, device
         self._version, self._began = version("phonoscope"), time.monotonic()
+        self._run = secrets.token_hex(4)
         self._logged: dict[str, str | None] = {}
         self._progress: Progress | None = None
 
     def _state(self) -> Listening:
         return self._live.state if self._live else "file"
+
+    def has_passed(self, deadline: Deadline) -> bool:
+        return deadline.run != self._run or time.monotonic() - self._began > deadline.uptime_s
+
+    def _under_way(self) -> tuple[str | None, str | None]:
+        """The ids of the exam and of the enrolment."""
+        return (self._live.exam_id, self._live.enrolment_id) if self._live else (None, None)
 
     def _disk_fault(self) -> str | None:
         """Said before the first result is refused, since a quiet room may give none for hours."""
@@ -77,14 +86,18 @@ class HealthReporter:
     def health(self) -> Health:
         store, status = self._store, self._live.microphone.status if self._live else None
         stream, sequence = store.numbering.current(self._device)
+        exam, enrolment = self._under_way()
         return Health(
             device=self._device,
             interval_s=self._config.mqtt.health_s,
             version=self._version,
             bundle=self._analyzer.bundle.id,
             norms=self._analyzer.norms.id,
+            run=self._run,
             uptime_s=round(time.monotonic() - self._began, 1),
             state=self._state(),
+            exam=exam,
+            enrolment=enrolment,
             microphone=status.name if status else None,
             muted=mute.muted(store.state_dir),
             lost_s=round(status.lost_s, 2) if status else 0.0,
@@ -123,7 +136,8 @@ class HealthReporter:
         if remote.sender.damage:
             raise remote.sender.damage
         muted = mute.muted(self._store.state_dir)
-        if remote.report((state, self._faults(disk), muted, self._home.status, clock_trusted())):
+        condition = (state, self._under_way(), self._faults(disk), muted, self._home.status)
+        if remote.report((*condition, clock_trusted())):
             for alert in self._buffer.held_alerts:
                 remote.send(alert, "alert")
         progress = self.exam_progress()

@@ -16,17 +16,18 @@ from phonoscope.device import mute
 from phonoscope.device.button import Button, Press
 from phonoscope.home import Announcement, HomeMonitor, Moment
 from phonoscope.home.episodes import own_alerts
-from phonoscope.messages.protocol import Listening, Muted, Request
+from phonoscope.messages.protocol import Listening, Muted, Refusal, Request
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason
 from phonoscope.pipeline.analyzer import Analyzer
-from phonoscope.service.remote import Inbox
+from phonoscope.service.remote import Inbox, RefusedError
 from phonoscope.service.stream import Spoken, UtteranceStream
 from phonoscope.service.write_buffer import WriteBuffer
-from phonoscope.store import Store
-from phonoscope.store.consent import Erasures
+from phonoscope.store import Store, exam_markers
+from phonoscope.store.consent import Erasures, enrolment_names
 
 if TYPE_CHECKING:
+    from phonoscope.service.enrolment import EnrolmentSession
     from phonoscope.service.examiner import Examiner
 
 log = logging.getLogger(__name__)
@@ -91,7 +92,10 @@ class MicrophoneSource:
         """The running exam, or the last one."""
         self._exam_consent: tuple[Erasures, bool] | None = None
         """Until the exam is over: the erasures since it began, and whether the device listened."""
+        self.enrolment: EnrolmentSession | None = None
+        """The running enrolment, or the last one."""
         self.is_lent = False
+        self._checks_markers = True
         self._button = Button(config.exam.button) if config.exam.button else None
         self._speaks_outcome = False
         self._stream = UtteranceStream(analyzer.extractor)
@@ -103,12 +107,21 @@ class MicrophoneSource:
         return self.examiner is not None and self.examiner.is_running
 
     @property
+    def exam_id(self) -> str | None:
+        """Of the running exam, until its summary has been collected."""
+        return self.examiner.exam_id if self.examiner and self._exam_consent else None
+
+    @property
+    def enrolment_id(self) -> str | None:
+        return self.enrolment.id if self.enrolment and self.enrolment.is_running else None
+
+    @property
     def state(self) -> Listening:
         status = self.microphone.status
         if status.fault:
             return "fault"
         if status.is_open:
-            return "exam" if self.is_examining else "listening"
+            return "exam" if self.is_examining else "lent" if self.enrolment_id else "listening"
         return "muted" if mute.muted(self._state_dir) else "lent" if self.is_lent else "waiting"
 
     @property
@@ -124,7 +137,7 @@ class MicrophoneSource:
     def settle(self) -> None:
         """Opens or closes the microphone, as the mute and the enrolment now require."""
         allowed = not (mute.muted(self._state_dir) or self.is_lent)
-        if allowed and (self._home.listening or self.is_examining):
+        if allowed and (self._home.listening or self.is_examining or self.enrolment_id):
             self.microphone.open()
         elif self.microphone.status.is_open:
             self._stop_listening()
@@ -133,6 +146,8 @@ class MicrophoneSource:
         if self.examiner:
             self.examiner.stop()
             self._collect_exam()
+        if self.enrolment:
+            self.enrolment.cancel("the microphone was closed")
         self.microphone.close()
         self._judge_the_rest()
 
@@ -148,6 +163,7 @@ class MicrophoneSource:
         elif was_listening and not self._home.listening:
             # It may be of the last enrolled person, or of a patient whose results must stay.
             self.examiner.abandon()
+            exam_markers.remove(self._store, self.examiner.exam_id)
             if is_over:
                 log.warning(
                     "the exam %s was ended, as nobody is enrolled any more; what it had stored "
@@ -156,9 +172,18 @@ class MicrophoneSource:
                 )
         self._buffer.take(self.examiner.take_messages())
         if is_over:
-            self._exam_consent = None
+            self._exam_consent, self._checks_markers = None, True
             if self._speaks_outcome and self.examiner.handover:
                 self._say(self.examiner.handover)
+
+    def _conclude_unfinished_exams(self) -> None:
+        """Only while all is stored, since a summary that still waits would seem to be missing."""
+        if self._checks_markers and not (self._exam_consent or self._buffer.held):
+            if markers := exam_markers.abandoned(self._store):
+                from phonoscope.exam.unfinished import conclusions
+
+                self._buffer.take(conclusions(self._store, markers))
+            self._checks_markers = bool(self._buffer.held)
 
     def _say(self, text: str) -> None:
         self.announcer.hush()
@@ -200,8 +225,12 @@ class MicrophoneSource:
         """About a block's worth of work. Always True, since a room has no end."""
         examining = self.is_examining  # asked first, so that an exam's last message is not missed
         self._collect_exam()
+        self._conclude_unfinished_exams()
         if examining or self.is_lent:  # the models, or the room, are in use
             time.sleep(_BUSY_S)
+        elif self.enrolment and self.enrolment_id:
+            self._buffer.take(self.enrolment.listen(self.announcer.quiet_from_s))
+            self._home.refresh()
         else:
             self._listen()
         for press in self._button.read()[:1] if self._button else ():  # more are a shaking hand's
@@ -250,8 +279,10 @@ class MicrophoneSource:
 
     def _refuse_if_busy(self) -> None:
         mute.refuse_if_muted(self._state_dir)
-        if self.is_examining or self.is_lent:
-            raise PhonoscopeError("an exam or an enrolment is going on; wait for it to end")
+        if self.is_examining or self.is_lent or self.enrolment_id:
+            text = "an exam or an enrolment is going on; wait for it to end"
+            raise RefusedError(Refusal.BUSY, text)
+        self._collect_exam()
 
     def lend(self) -> None:
         self._refuse_if_busy()
@@ -259,12 +290,21 @@ class MicrophoneSource:
         self.announcer.hush()
         self.settle()
 
+    def take_back(self) -> None:
+        """The borrower may have been killed in the middle of an exam."""
+        self.is_lent, self._checks_markers = False, True
+
+    def _has_had(self, exam: str) -> bool:
+        is_last = self.examiner and self.examiner.exam_id == exam and self.examiner.progress
+        return bool(is_last or next(self._store.messages(exam=exam, limit=1), None))
+
     def start_exam(self, request: Request, origin: Muted) -> str:
         """Returns the exam's id."""
         from phonoscope.service.examiner import Examiner  # most agents never run one
 
+        if request.exam and self._has_had(request.exam):
+            return request.exam
         self._refuse_if_busy()
-        self._collect_exam()
         self._home.refresh()
         if origin == "remote" and not self._home.listening:
             raise PhonoscopeError(
@@ -278,4 +318,40 @@ class MicrophoneSource:
         self.examiner, self._exam_consent = examiner, (Erasures(self._store), self._home.listening)
         self._speaks_outcome = False
         examiner.start()
+        marker = exam_markers.Marker(
+            exam=examiner.exam_id,
+            device=self._store.device_id(self._config.device_id),
+            subject=examiner.subject,
+            protocol=examiner.protocol.name,
+            bundle=self._analyzer.bundle.id,
+            norms=self._analyzer.norms.id,
+            last_known_well=request.last_known_well,
+        )
+        exam_markers.save(self._store, marker)
         return examiner.exam_id
+
+    def start_enrolment(self, request: Request) -> None:
+        from phonoscope.home.enrolling import INSTRUCTION
+        from phonoscope.service.enrolment import EnrolmentSession
+
+        ids = [id for _, id in enrolment_names(self._store)]
+        if request.enrolment in ([*ids, self.enrolment.id] if self.enrolment else ids):
+            return
+        session = EnrolmentSession(
+            self._config, self._store, self._analyzer, self.microphone, request
+        )
+        self._refuse_if_busy()
+        self._judge_the_rest()
+        self.enrolment = session
+        self.microphone.open()
+        self._say(f"Enrolment begins. {INSTRUCTION}")  # so that nobody is recorded unawares
+
+    def stop(self, request: Request) -> None:
+        """Only what the request names, so that a repeat cannot end what began after it."""
+        if not (request.exam or request.enrolment):
+            raise PhonoscopeError("say what to stop, with `exam` or `enrolment`")
+        if self.examiner and request.exam and request.exam == self.exam_id:
+            self.examiner.call_off()
+        if self.enrolment and request.enrolment == self.enrolment.id:
+            self.enrolment.cancel("it was stopped")
+            self.announcer.hush()

@@ -23,6 +23,7 @@ from phonoscope.messages.protocol import (
     LONGEST_REQUEST_BYTES,
     Health,
     Muted,
+    Refusal,
     Request,
     Response,
     Verb,
@@ -41,6 +42,12 @@ log = logging.getLogger(__name__)
 
 _DISCOVERY_S = 2.0  # chosen by hand: Home Assistant subscribes only once it has made the entities
 _LONGEST_VERB = 64  # chosen by hand: longer than any verb, and it is echoed in a topic
+
+
+class RefusedError(PhonoscopeError):
+    def __init__(self, refusal: Refusal, text: str) -> None:
+        super().__init__(text)
+        self.response = Response(ok=False, error=text, refusal=refusal)
 
 
 class _Transaction(Record):
@@ -70,6 +77,8 @@ class Asked:
             raise
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             response = Response(ok=False, error=f"the request is malformed: {error}")
+        except RefusedError as error:
+            response = error.response
         except (PhonoscopeError, OSError) as error:
             response = Response(ok=False, error=str(error))
         return replace(response, transaction=transaction)
@@ -80,7 +89,9 @@ class Asked:
             raise PhonoscopeError(f"the verb is not one of {', '.join(_VERBS)}")
         request = msgspec.json.decode(payload, type=Request)
         if request.expires and request.expires < (now := datetime.now(UTC)):
-            raise PhonoscopeError(f"the request has expired: it is {now:%FT%TZ} on the device")
+            raise RefusedError(
+                Refusal.EXPIRED, f"the request has expired: it is {now:%FT%TZ} on the device"
+            )
         return request
 
 

@@ -1,5 +1,4 @@
-"""The messages of a device, or of all the devices that a monitor hears from, and the small typed
-records that are kept beside them, such as baselines and voiceprints."""
+"""The messages of a device, or of all the devices that a monitor hears from."""
 
 import hashlib
 import time
@@ -10,15 +9,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from phonoscope.core import PhonoscopeError
 from phonoscope.device.state import setup_lock
-from phonoscope.messages import Alert, ExamSummary, Message, decode, encode, topics
+from phonoscope.messages import Alert, ExamSummary, Message, decode, encode, exam_of, topics
 from phonoscope.messages.result import Result
 from phonoscope.messages.takes import as_concluded
 from phonoscope.store.database import FILE_NAME, Database, DiskFullError, StoreDamagedError
+from phonoscope.store.documents import Documents
 from phonoscope.store.outbox import GapTracker, Numbering, Outbox
 
 T = TypeVar("T")
@@ -29,57 +28,6 @@ M = TypeVar("M", bound=Message)
 _OLDEST_FIRST = "rank, sequence, position"
 _NEWEST_FIRST = "rank DESC, sequence DESC, position DESC"
 _ERASED_AT_ONCE = 10  # chosen by hand: on a full disk, their pages fit in the reserve
-
-
-class Documents:
-    """Each is named by its kind, its subject and a key, and is erased with its subject."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def save(
-        self, kind: str, subject: str, value: object, *, key: str = "", version: int = 1
-    ) -> None:
-        """`value` is anything that msgspec can encode. An unchanged one costs no write."""
-        self._database.rows(
-            "INSERT INTO documents VALUES (?, ?, ?, ?, ?) ON CONFLICT (kind, subject, key) "
-            "DO UPDATE SET version = excluded.version, json = excluded.json "
-            "WHERE (version, json) != (excluded.version, excluded.json)",
-            *(kind, subject, key, version, msgspec.json.encode(value)),
-        )
-
-    def load(
-        self,
-        kind: str,
-        subject: str,
-        as_type: type[T],
-        *,
-        key: str = "",
-        version: int = 1,
-        upgrade: Callable[[object], object] | None = None,
-    ) -> T | None:
-        """`version` is the newest that the caller understands. `upgrade` gets older ones' JSON."""
-        rows = self._database.rows(
-            "SELECT version, json FROM documents WHERE (kind, subject, key) = (?, ?, ?)",
-            *(kind, subject, key),
-        )
-        for stored_version, body in rows:
-            if stored_version > version:
-                raise PhonoscopeError(f"a stored {kind} is from a newer Phonoscope; upgrade")
-            with self._database.decoding():
-                if upgrade and stored_version < version:
-                    return msgspec.convert(upgrade(msgspec.json.decode(body)), as_type)
-                return msgspec.json.decode(body, type=as_type)
-        return None
-
-    def names(self, kind: str) -> list[tuple[str, str]]:
-        """The subject and key of each, in the order that they were first saved."""
-        sql = "SELECT subject, key FROM documents WHERE kind = ? ORDER BY rowid"
-        return self._database.rows(sql, kind)
-
-    def delete(self, kind: str, subject: str, *, key: str = "") -> None:
-        sql = "DELETE FROM documents WHERE (kind, subject, key) = (?, ?, ?)"
-        self._database.rows(sql, kind, subject, key)
 
 
 def type_of(message: Message) -> str:
@@ -161,7 +109,7 @@ class Store:
         device = self.device_id(message.device)
         with self.transaction():
             stream, sequence = self.numbering.take(device)
-            message = replace(message, device=device, stream=stream, sequence=sequence)
+            message = self._filed(replace(message, device=device, stream=stream, sequence=sequence))
             newest = self._database.value(
                 "SELECT rank FROM messages WHERE device = ? AND position = ?",
                 *(device, self.last_position()),
@@ -187,7 +135,9 @@ class Store:
         new = []
         with self.transaction():
             erased = dict(self._database.rows("SELECT digest, time FROM erased"))
-            for message in messages:
+            for message in map(self._filed, messages):
+                if isinstance(message, ExamSummary) and message.moves:
+                    self._follow_move(message, erased)
                 known = self._database.value("SELECT 1 FROM messages WHERE id = ?", message.id)
                 if not known and not (erased and self._was_erased(message, erased)):
                     self._insert(message, self._rank(message))
@@ -195,6 +145,51 @@ class Store:
                 if place := _place(message):
                     self.gap_tracker.settle(*place, place[2])
         return new
+
+    def _filed(self, message: M) -> M:
+        """A late take or alert of an exam that was moved goes where its summary is."""
+        if isinstance(message, ExamSummary) or not (exam := exam_of(message)):
+            return message
+        summary = self.exam_summary(message.device, exam)
+        return replace(message, subject=summary.subject) if summary else message
+
+    def _follow_move(self, summary: ExamSummary, erased: dict[bytes, float]) -> None:
+        """The exam was moved on its device, perhaps from another monitor."""
+        known = self.exam_summary(summary.device, summary.exam)
+        if known and known.moves >= summary.moves:
+            return
+        if not known and self._was_erased(summary, erased):
+            return
+        self.refile(summary, summary.subject, moves=summary.moves)
+
+    def refile(self, summary: ExamSummary, subject: str | None, *, moves: int) -> list[Message]:
+        """Files an exam's takes, summary and alerts under `subject`. Gives them as they now are."""
+        database, refiled = self._database, []
+        with self.transaction():
+            rows = database.rows(
+                "SELECT position, json FROM bodies WHERE position IN (SELECT position "
+                "FROM messages INDEXED BY by_exam WHERE exam = ?2 AND device IS ?1 UNION SELECT "
+                "position FROM messages INDEXED BY by_episode WHERE device IS ?1 AND episode = ?2)",
+                *(summary.device, summary.exam),
+            )
+            for position, body in rows:
+                with database.decoding():
+                    message = replace(decode(body), subject=subject)
+                if isinstance(message, ExamSummary):
+                    message = replace(message, moves=moves)
+                self._rewrite(position, message)
+                refiled.append(message)
+        return refiled
+
+    def _rewrite(self, position: int, message: Message) -> None:
+        body = encode(message)
+        self._database.rows(
+            "UPDATE messages SET (device, subject, stream, sequence, bytes) = (?, ?, ?, ?, ?) "
+            "WHERE position = ?",
+            *(message.device, message.subject, message.stream, _number(message), len(body)),
+            position,
+        )
+        self._database.rows("UPDATE bodies SET json = ? WHERE position = ?", body, position)
 
     def _was_erased(self, message: Message, erased: dict[bytes, float]) -> bool:
         """So that no replay brings back an erased subject."""
@@ -249,13 +244,14 @@ class Store:
         return message
 
     def summary_of(self, take: Result) -> ExamSummary | None:
-        if take.exam is None:
-            return None
+        return None if take.exam is None else self.exam_summary(take.device, take.exam)
+
+    def exam_summary(self, device: str | None, exam: str) -> ExamSummary | None:
         sql = (
             "SELECT position FROM messages INDEXED BY by_exam "
             "WHERE exam = ? AND type = ? AND device IS ?"
         )
-        summary = self.at(self._database.value(sql, take.exam, "exam_summary", take.device))
+        summary = self.at(self._database.value(sql, exam, "exam_summary", device))
         return summary if isinstance(summary, ExamSummary) else None
 
     def get(self, id: str) -> Message | None:
@@ -318,6 +314,15 @@ class Store:
         )
         return [alert for alert in newest if isinstance(alert, Alert)]
 
+    def episode(self, device: str | None, episode: str) -> list[Alert]:
+        """Its alerts, oldest first."""
+        found = self._load(
+            "SELECT position FROM messages INDEXED BY by_episode WHERE device IS ? AND episode = ? "
+            f"ORDER BY {_OLDEST_FIRST}",
+            *(device, episode),
+        )
+        return [alert for alert in found if isinstance(alert, Alert)]
+
     def devices(self) -> list[str]:
         return self._distinct("device")
 
@@ -334,6 +339,11 @@ class Store:
     def last_position(self) -> int:
         """Of the message that was stored last, or 0. It is cheaper than `count`."""
         return int(self._database.value("SELECT max(position) FROM messages") or 0)
+
+    def revision(self) -> tuple[int, int]:
+        """It differs after any change, by any process, and reads no table."""
+        own, others = "SELECT total_changes()", "PRAGMA data_version"
+        return self._database.value(own), self._database.value(others)
 
     def copies(self) -> tuple[Path, ...]:
         """Databases that were set aside here, and the backups that were made of this one."""

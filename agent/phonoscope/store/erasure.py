@@ -77,6 +77,13 @@ class Removed:
     unreached: tuple[Path, ...]
 
 
+def erase_from(store: Store, subject: str) -> None:
+    """For an agent or a monitor, which has the store open."""
+    erase_reports(store.state_dir, subject)
+    store.erase(subject)
+    erase_in_copies(store, subject, was_here=True)
+
+
 def erase(state_dir: Path, subject: str) -> Removed:
     remove_unfinished_restores(state_dir)
     with Store(state_dir, create=False) as store:

@@ -14,13 +14,17 @@ def _folder(state_dir: Path, subject: str) -> Path:
     return state_dir / "reports" / hashlib.sha256(subject.encode()).hexdigest()[:16]
 
 
+def report_of(state_dir: Path, summary: ExamSummary) -> Path:
+    name = f"{summary.time:%Y-%m-%d}-{summary.exam[:8]}.html"
+    return _folder(state_dir, summary.subject or "") / name
+
+
 def new_report(state_dir: Path, summary: ExamSummary) -> Path:
     """An empty private file. The oldest reports make room for it; their results stay stored."""
     kept = sorted(state_dir.glob("reports/*/*.html"), key=lambda path: path.stat().st_mtime)
     for path in kept[: max(0, len(kept) + 1 - MOST_REPORTS)]:
         path.unlink()
-    name = f"{summary.time:%Y-%m-%d}-{summary.exam[:8]}.html"
-    path = _folder(state_dir, summary.subject or "") / name
+    path = report_of(state_dir, summary)
     create_private(path)
     return path
 
