@@ -13,7 +13,8 @@ from phonoscope.audio.files import read
 from phonoscope.config import AudioConfig, Config, MqttConfig, StoreConfig
 from phonoscope.device.mute import mute
 from phonoscope.doctor import checks
-from phonoscope.doctor.checks import check_broker, judge_speed
+from phonoscope.doctor.broker import check_broker
+from phonoscope.doctor.checks import judge_speed
 from phonoscope.doctor.sound import check_sound, judge_microphone, judge_room
 from phonoscope.models.bundle import checksum
 from support.broker import broker, secure_broker, wait_for

@@ -164,7 +164,9 @@ class Subscriber:
 class Proxy:
     """Forwards to a broker. While `hung`, it swallows everything and closes nothing."""
 
-    def __init__(self, broker):
+    def __init__(self, broker, rewrite=lambda data: data):
+        self._rewrite, self.sent = rewrite, []
+        """Every piece that went through, in either direction."""
         self._target = ("127.0.0.1", broker.port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = broker.url.replace(f":{broker.port}", f":{self._listener.getsockname()[1]}")
@@ -186,7 +188,8 @@ class Proxy:
                     continue
                 data = b""
                 with suppress(OSError):
-                    data = source.recv(65536)
+                    data = self._rewrite(source.recv(65536))
+                self.sent.append(data)
                 if self.hung:  # a stream that has lost bytes stays dead
                     broken.update((source, peers[source]))
                 if source not in broken:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
+from phonoscope.doctor.broker import check_broker
 from phonoscope.doctor.checks import (
     Check,
     check_agent,
-    check_broker,
     check_clock,
     check_disk,
     check_samples,

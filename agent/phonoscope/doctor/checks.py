@@ -1,37 +1,29 @@
-"""Checks of the disk, swap, the clock, the running agent, the broker and the models."""
+"""Checks of the disk, swap, the clock, the running agent and the models."""
 
 import os
 import shutil
 import tempfile
 import time
-import uuid
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from phonoscope import samples
 from phonoscope.audio.swap import is_locked, lock_memory, may_lock
-from phonoscope.config import Config, StoreConfig
+from phonoscope.config import StoreConfig
 from phonoscope.core import PhonoscopeError
 from phonoscope.device.clock import clock_trusted
 from phonoscope.device.local import agent_pid, ask_agent
 from phonoscope.device.state import state_directory
-from phonoscope.messages import topics
-from phonoscope.messages.protocol import Response
-from phonoscope.mqtt.connection import BrokerError, Connection, Connector, Publication
 from phonoscope.pipeline.analyzer import Analyzer
-from phonoscope.store import Store
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 
 SWAPS = Path("/proc/swaps")
 # These are chosen by hand, for the reasons given.
 _LEAST_FREE_MB = 20  # room for the database's journal, its reserve and some reports
-_PATIENCE_S = 8  # for the broker: enough for a slow mobile link, while someone waits
 _TIMINGS = 3  # the fewest whose median ignores one slow run
 _COMFORTABLE_HEADROOM = 3  # times real time: a margin for a hot or busy board
 
@@ -119,48 +111,6 @@ def check_agent(config: StoreConfig) -> Check:
     found = [f"its state is {state}", f"{health.outbox} messages wait for the broker"]
     text = "; ".join([*found, *(fault.text for fault in health.faults)])
     return Check("agent", "warning" if health.faults else "ok", text)
-
-
-def check_broker(config: Config) -> Check:
-    if not config.mqtt.broker:
-        return Check("broker", "skipped", "none is set, so results stay here; set mqtt.broker")
-    try:
-        return _publish(config)
-    except (PhonoscopeError, BrokerError) as error:
-        text = str(error)
-        if "; " not in text:
-            text += "; check that it is running, its address and port, and the network"
-        return Check("broker", "failed", text)
-
-
-def _device_id(config: Config) -> str:
-    folder = state_directory(config.store)
-    with suppress(PhonoscopeError, OSError), Store(folder, create=False) as store:  # if any
-        return store.device_id(config.device_id)
-    return config.device_id or topics.host_device_id()
-
-
-def _publish(config: Config) -> Check:
-    device = _device_id(config)
-    topic = topics.topic(device, topics.RESPONSE, "doctor")
-    connector = Connector(replace(config.mqtt, keepalive_s=_PATIENCE_S), default_username=device)
-    client_id = f"doctor-{uuid.uuid4().hex[:12]}"
-    connection = Connection(connector, client_id)
-    try:
-        connection.open()
-        connection.send(Publication(topic, msgspec.json.encode(Response())))
-        while not (answers := connection.poll(0.1)):
-            pass
-    finally:
-        connection.close(goodbye=True)
-    broker = f"the broker {connector.address}"
-    if refusal := answers[0].refusal:
-        fix = "make device_id match the login, or let the login write there in the broker's ACL"
-        return Check("broker", "failed", f"{broker} denies {topic} ({refusal}); {fix}")
-    if config.mqtt.protocol != "5":
-        fix = "MQTT 3.1.1 hides a denied publish; set mqtt.protocol to 5 if the broker speaks it"
-        return Check("broker", "warning", f"{broker} accepts the login, but {fix}")
-    return Check("broker", "ok", f"{broker} accepts a message from {device}")
 
 
 def check_samples(analyzer: Analyzer) -> Check:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage
@@ -26,12 +26,19 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from phonoscope.config import MqttConfig
 from phonoscope.core import PhonoscopeError
+from phonoscope.mqtt.limits import Limits, trim
+
+T = TypeVar("T")
 
 PASSWORD_VARIABLE = "PHONOSCOPE_MQTT_PASSWORD"
 _PORTS = {"mqtt": 1883, "mqtts": 8883}  # as registered with IANA
 _BAD_LOGIN = (0x86, 0x87)  # MQTT 5, section 3.2.2.2: bad user name or password, not authorized
+_REFUSAL_FIXES = {
+    0x84: "; try mqtt.protocol: 3.1.1",
+    0x85: "; on MQTT 3.1.1, that can mean that mqtt.keepalive_s is over the broker's limit",
+}
 _LONGEST_PASSWORD = 4096  # chosen by hand: a longer file is surely the wrong one
-_FILTERS_A_PACKET = 600  # chosen by hand, to stay under mosquitto.conf's max_packet_size
+_FILTERS_A_PACKET = 8  # AWS IoT Core's quota, which it does not announce
 _NEW_CERTIFICATES = "make new ones with deploy/mosquitto/make-certificate.sh"
 # By the X509_V_ERR codes of OpenSSL's x509_vfy.h.
 _CERTIFICATE_FIXES: dict[Container[int], str] = {
@@ -208,8 +215,7 @@ class Connector:
         elif isinstance(cause, ReasonCode) and cause.value in _BAD_LOGIN:
             why = f"refused the login ({cause}); check the user name and the password"
         elif isinstance(cause, ReasonCode):
-            why = f"refused the connection ({cause})"
-            why += "; try mqtt.protocol: 3.1.1" if cause.value == 0x84 else ""
+            why = f"refused the connection ({cause}){_REFUSAL_FIXES.get(cause.value, '')}"
         elif isinstance(cause, TimeoutError):
             why = "does not answer"
         elif cause is None or isinstance(cause, ssl.SSLError | ConnectionResetError):
@@ -229,6 +235,14 @@ class BrokerError(Exception):
     """The connection is over. The message names the cause."""
 
 
+class RefusedError(BrokerError):
+    """The broker was reached, and turned the client away, with a reason code or without a word."""
+
+    def __init__(self, text: str, code: int | None) -> None:
+        super().__init__(text)
+        self.code = code
+
+
 @dataclass(frozen=True, slots=True)
 class Publication:
     topic: str
@@ -236,12 +250,19 @@ class Publication:
     retain: bool = False
     position: int | None = None
     """Of a message in the outbox."""
+    shrink: Callable[[bytes, int], list[bytes]] = trim
+    """Gives the payloads that stand in for one that is over so many bytes."""
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
     publication: Publication
     refusal: ReasonCode | None
+
+
+def _packets(filters: Sequence[T]) -> list[list[T]]:
+    starts = range(0, len(filters), _FILTERS_A_PACKET)
+    return [list(filters[start : start + _FILTERS_A_PACKET]) for start in starts]
 
 
 class Connection:
@@ -254,9 +275,12 @@ class Connection:
         on_message: Callable[[MQTTMessage], None] | None = None,
         session_s: int = 0,
         manual_ack: bool = False,
+        limits: Limits | None = None,
     ) -> None:
         """Without `on_message`, messages wait for `receive`. With `manual_ack`, the broker keeps
         each until `acknowledge`. The session persists for `session_s` after the connection."""
+        self.limits = limits or Limits()
+        """Those that were known beforehand and, once it is open, those that were announced."""
         self._connector, self.address = connector, connector.address
         self._arrived: list[MQTTMessage] = []
         self.pending_subscriptions = 0
@@ -271,16 +295,20 @@ class Connection:
             client_id, session_s=session_s, manual_ack=manual_ack
         )
         if will:
-            client.will_set(will.topic, will.payload, qos=1, retain=will.retain)
+            retain = will.retain and self.limits.retain
+            client.will_set(will.topic, will.payload, self.limits.qos, retain)
         client.on_connect = self._on_connect
         client.on_disconnect = self._on_disconnect
         client.on_publish = self._on_publish
         client.on_subscribe = self._on_subscribe
+        client.on_unsubscribe = self._on_unsubscribe
         client.on_log = self._on_log
         deliver = on_message or self._arrived.append
         client.on_message = lambda _client, _data, message: deliver(message)
 
     def open(self) -> None:
+        if self.accepted:
+            return
         try:
             self._client.reconnect()
         except OSError as error:
@@ -291,11 +319,12 @@ class Connection:
     def subscribe(self, filters: Sequence[tuple[str, int]]) -> None:
         """Each with its QoS."""
         self.pending_subscriptions += len(filters)
-        for start in range(0, len(filters), _FILTERS_A_PACKET):
-            self._client.subscribe(list(filters[start : start + _FILTERS_A_PACKET]))
+        for some in _packets(filters):
+            self._client.subscribe(some)
 
     def unsubscribe(self, filters: Iterable[str]) -> None:
-        self._client.unsubscribe(list(filters))
+        for some in _packets(list(filters)):
+            self._client.unsubscribe(some)
 
     def receive(self, timeout_s: float, most: int) -> list[MQTTMessage]:
         """What has arrived, up to about `most` messages. It waits only if there is none."""
@@ -319,8 +348,12 @@ class Connection:
     def send(self, publication: Publication) -> None:
         if not self.unanswered:
             self._answered_at = time.monotonic()
-        sent = self._client.publish(publication.topic, publication.payload, 1, publication.retain)
-        self.unanswered[sent.mid] = publication
+        name, qos = publication.topic, self.limits.qos
+        retain = publication.retain and self.limits.retain
+        mid = self._client.publish(name, publication.payload, qos, retain).mid
+        if not qos:  # a broker reads in order, so its answer to this shows that it has the message
+            mid = self._client.unsubscribe(name)[1] or mid
+        self.unanswered[mid] = publication
 
     def poll(self, timeout_s: float) -> list[Answer]:
         """The acknowledgements and refusals that arrive within the time."""
@@ -332,7 +365,10 @@ class Connection:
             why = "it does not answer" if isinstance(self._cause, TimeoutError) else self._cause
             raise BrokerError(f"lost the broker {self.address}" + (f": {why}" if why else ""))
         if failed:
-            raise BrokerError(self._connector.explain(self._cause) + self._socket_error)
+            text = self._connector.explain(cause := self._cause) + self._socket_error
+            if isinstance(cause, TimeoutError):
+                raise BrokerError(text)
+            raise RefusedError(text, cause.value if isinstance(cause, ReasonCode) else None)
         waited_s = time.monotonic() - self._answered_at
         if self.unanswered and waited_s > 2 * self._connector.config.keepalive_s:
             raise BrokerError(f"lost the broker {self.address}: it acknowledges nothing")
@@ -343,10 +379,10 @@ class Connection:
         link = self._client.socket()
         decrypted = isinstance(link, ssl.SSLSocket) and link.pending()
         if link and not (decrypted or self._client.want_write()):
-            timeout_s = min(longest_s, self._connector.config.keepalive_s / 4)
+            timeout_s = min(longest_s, self._client.keepalive / 4 or longest_s)
             select.select([link, wake], [], [], timeout_s)
 
-    def close(self, *, goodbye: bool) -> None:
+    def close(self, *, goodbye: bool = True) -> None:
         """Without a goodbye, the broker publishes the will."""
         if goodbye:
             self._client.disconnect()
@@ -354,9 +390,10 @@ class Connection:
             connection.close()
 
     def _on_connect(
-        self, _client: Client, _data: Any, _flags: Any, code: ReasonCode, _: Any
+        self, _client: Client, _data: Any, _flags: Any, code: ReasonCode, properties: Any
     ) -> None:
         self.accepted = not code.is_failure
+        self.limits = self.limits.with_announced(properties)
         self._cause = code if code.is_failure else None
 
     def _on_disconnect(
@@ -368,9 +405,16 @@ class Connection:
             self._cause = TimeoutError()
 
     def _on_publish(self, _client: Client, _data: Any, mid: int, code: ReasonCode, _: Any) -> None:
-        if publication := self.unanswered.pop(mid, None):  # paho calls this for QoS 0 too
+        if self.limits.qos:  # at QoS 0, paho calls this once the message is written
+            self._answer(mid, code if code.is_failure else None)
+
+    def _on_unsubscribe(self, _client: Client, _data: Any, mid: int, _codes: Any, _: Any) -> None:
+        self._answer(mid, None)
+
+    def _answer(self, mid: int, refusal: ReasonCode | None) -> None:
+        if publication := self.unanswered.pop(mid, None):
             self._answered_at = time.monotonic()
-            self._answers.append(Answer(publication, code if code.is_failure else None))
+            self._answers.append(Answer(publication, refusal))
 
     def _on_subscribe(
         self, _client: Client, _data: Any, _mid: int, codes: list[ReasonCode], _: Any

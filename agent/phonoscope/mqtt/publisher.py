@@ -76,7 +76,8 @@ def publishing(config: Config) -> Iterator[Publisher]:
             connector = Connector(config.mqtt, default_username=publisher.device)
             if str(connector.address) != agents_broker:  # or both would send each message
                 client_id = f"phonoscope-{publisher.device}-{secrets.token_hex(4)}"
-                sender = publisher.sender = OutboxSender(store, connector, client_id)
+                sender = OutboxSender(store, connector, client_id, device=publisher.device)
+                publisher.sender = sender
                 sender.start()
         try:
             yield publisher

@@ -9,12 +9,16 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
+from typing import get_args
 
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
 from phonoscope.messages import encode, topics
+from phonoscope.messages.protocol import Verb
 from phonoscope.mqtt.connection import Answer, BrokerError, Connection, Connector, Publication
+from phonoscope.mqtt.negotiation import negotiate
 from phonoscope.store import Store, type_of
 from phonoscope.store.database import StoreDamagedError, StoreError
 from phonoscope.store.outbox import Waiting
@@ -43,30 +47,41 @@ def keep_connected(
     """Reconnects with exponential backoff until `serve` returns, or `stop` is set.
 
     It yields each failure, and how many connections in a row were accepted but soon lost.
-    `closing` ends the wait, and makes the next try the last.
+    `closing` ends the wait, and makes the next try the last, unless that is the first to be cut
+    short: it may have run into a limit that the one after it will find.
     """
     delay_s, cut_short = _RETRY_S[0], 0
     while not stop.is_set():
-        last_try, began, connection = closing.is_set(), time.monotonic(), connect()
+        last_try, began, connection = closing.is_set(), time.monotonic(), None
         failure: Exception
         try:
+            connection = connect()
             connection.open()
             serve(connection)
             return
         except (BrokerError, StoreError) as error:
             failure = error
         except Exception as error:  # such as paho's, on a peer that does not speak MQTT
-            failure = BrokerError(f"the link to {connection.address} failed: {error!r}")
+            failure = BrokerError(f"the link to the broker failed: {error!r}")
         finally:
-            connection.close(goodbye=False)
-        steady = connection.accepted and time.monotonic() - began > _STEADY_S
+            if connection:
+                connection.close(goodbye=False)
+        accepted = connection is not None and connection.accepted
+        steady = accepted and time.monotonic() - began > _STEADY_S
         delay_s = _RETRY_S[0] if steady else min(2 * delay_s, _RETRY_S[1])
-        cut_short = cut_short + 1 if connection.accepted and not steady else 0
+        cut_short = cut_short + 1 if accepted and not steady else 0
         yield failure, cut_short
-        if last_try:
+        if last_try and cut_short != 1:
             return
         # The jitter keeps a ward from reconnecting in step.
         closing.wait(delay_s * random.uniform(0.5, 1))
+
+
+def subscribe_to(connection: Connection, filters: Iterable[str]) -> None:
+    """Where the broker takes no wildcard, a last `+` stands for each verb."""
+    if not connection.limits.wildcards:
+        filters = dict.fromkeys(f.replace("+", verb) for f in filters for verb in get_args(Verb))
+    connection.subscribe([(name, 1) for name in filters])
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,8 +100,15 @@ class Presence:
 
 class OutboxSender:
     def __init__(
-        self, store: Store, connector: Connector, client_id: str, presence: Presence | None = None
+        self,
+        store: Store,
+        connector: Connector,
+        client_id: str,
+        presence: Presence | None = None,
+        *,
+        device: str | None = None,
     ) -> None:
+        self._device = store.device_id(presence.device if presence else device)
         self._store, self._connector, self._presence = store, connector, presence
         self._client_id = client_id
         self.damage: StoreDamagedError | None = None
@@ -96,6 +118,10 @@ class OutboxSender:
         self._streamed: deque[Publication] = deque(maxlen=_MOST_NOTICES)
         self._replays: OrderedDict[int, None] = OrderedDict()
         self._acknowledged: set[int] = set()
+        self._passed_over: set[int] = set()
+        self._trimmed: set[str] = set()
+        self._connection: Connection | None = None
+        self._doubted_bytes = 0
         self._exhausted: object = None
         self._recorded_at = 0.0
         self._late_up_to = store.outbox.newest()
@@ -160,12 +186,20 @@ class OutboxSender:
         self._outage = outage
 
     def _connect(self) -> Connection:
-        if not (presence := self._presence):
-            return Connection(self._connector, self._client_id)
-        will = presence.availability(topics.OFFLINE)
-        return Connection(
-            self._connector, self._client_id, will=will, on_message=presence.on_message
+        presence, last = self._presence, self._connection
+        # The last connection may have ended over the size of a message.
+        sizes = [len(sent.payload) for sent in last.unanswered.values()] if last else []
+        doubted = max([self._doubted_bytes, *sizes])
+        connection = self._connection = negotiate(
+            self._connector,
+            self._client_id,
+            self._device,
+            will=presence.availability(topics.OFFLINE) if presence else None,
+            on_message=presence.on_message if presence else None,
+            doubted_bytes=doubted,
         )
+        self._doubted_bytes = doubted if connection.limits.payload_bytes < doubted else 0
+        return connection
 
     def _run(self) -> None:
         for failure, cut_short in keep_connected(
@@ -187,8 +221,9 @@ class OutboxSender:
         log.info("connected to the broker %s", self._connector.address)
         self._report(None)
         self._refusals.clear()
+        self._passed_over.clear()
         if presence := self._presence:
-            connection.subscribe([(name, 1) for name in presence.subscriptions])
+            subscribe_to(connection, presence.subscriptions)
             connection.send(presence.availability(topics.ONLINE))
             presence.on_connect()
         while not self._abandoned.is_set():
@@ -210,29 +245,58 @@ class OutboxSender:
 
     def _leave(self, connection: Connection) -> None:
         self._record(urgently=True)
-        if self._presence:
-            connection.send(self._presence.final_health())
-            connection.send(self._presence.availability(topics.OFFLINE))
-        while connection.unanswered and not self._abandoned.is_set():
-            connection.poll(_POLL_S)
+        if presence := self._presence:
+            last_words = self._fitted(connection, presence.final_health())
+            for publication in (*last_words, presence.availability(topics.OFFLINE)):
+                connection.send(publication)
+                while connection.unanswered and not self._abandoned.is_set():
+                    connection.poll(_POLL_S)
         connection.close(goodbye=not connection.unanswered)
 
     def _fill(self, connection: Connection) -> None:
         def room() -> int:
-            return _WINDOW - len(connection.unanswered)
+            return min(_WINDOW, connection.limits.in_flight) - len(connection.unanswered)
 
         while self._notices and room() > 0:
-            connection.send(self._notices.popleft())
-        for waiting in self._next_waiting(connection, room()):
-            late = waiting.position <= self._late_up_to
-            late |= time.time() - waiting.queued > LATE_AFTER_S
-            self._send_stored(connection, waiting.position, late=late, from_outbox=True)
+            self._send_notice(connection, self._notices.popleft())
+        while waiting := self._next_waiting(connection, room()):
+            for each in waiting:
+                late = each.position <= self._late_up_to
+                late |= time.time() - each.queued > LATE_AFTER_S
+                self._send_stored(connection, each.position, late=late, from_outbox=True)
         while self._replays and room() > 0:
             position, _ = self._replays.popitem(last=False)
             self._send_stored(connection, position, late=True, from_outbox=False)
         while self._streamed:
-            passing = self._streamed.popleft()
-            connection.send_once(passing.topic, passing.payload)
+            for passing in self._fitted(connection, self._streamed.popleft()):
+                connection.send_once(passing.topic, passing.payload)
+
+    def _send_notice(self, connection: Connection, notice: Publication) -> None:
+        first, *rest = self._fitted(connection, notice) or [None]
+        if first:
+            connection.send(first)
+        self._notices.extendleft(filter(None, reversed(rest)))
+        if self._presence and notice.retain and not connection.limits.retain:
+            # Without retention, a subscriber that came later learns this only from a repeat.
+            online = self._presence.availability(topics.ONLINE)
+            self._notices.appendleft(with_fields(online, retain=False))
+
+    def _fitted(self, connection: Connection, publication: Publication) -> list[Publication]:
+        name, room = publication.topic, connection.limits.room(publication.topic)
+        if len(publication.payload) <= room:
+            return [publication]
+        payloads = publication.shrink(publication.payload, room)
+        limit = f"the broker {connection.address} takes only {room} bytes on {name}"
+        if not payloads:
+            text = f"{limit}, too few for a message; raise its limit"
+            key = "size" if publication.position else name  # a fault for as long as it waits
+            if key not in self._refusals:
+                log.warning("%s", text)
+            self._refusals[key] = (0.0, text)
+        elif name not in self._trimmed:
+            self._trimmed.add(name)
+            log.warning("%s, so larger messages are cut down", limit)
+        return [with_fields(publication, payload=payload) for payload in payloads]
 
     def _next_waiting(self, connection: Connection, count: int) -> list[Waiting]:
         now, outbox = time.monotonic(), self._store.outbox
@@ -242,7 +306,9 @@ class OutboxSender:
             return []
         on_the_way = {sent.position for sent in connection.unanswered.values() if sent.position}
         found = outbox.next(
-            count, but_positions=on_the_way | self._acknowledged, but_topics=refused
+            count,
+            but_positions=on_the_way | self._acknowledged | self._passed_over,
+            but_topics=refused,
         )
         self._exhausted = None if found else situation
         return found
@@ -250,10 +316,16 @@ class OutboxSender:
     def _send_stored(
         self, connection: Connection, position: int, *, late: bool, from_outbox: bool
     ) -> None:
+        fitted = []
         if (message := self._store.at(position)) and message.device:  # unless erased just now
             payload = encode(replace(message, late=late or message.late))
             name = topics.topic(message.device, type_of(message))
-            connection.send(Publication(name, payload, position=position if from_outbox else None))
+            whole = Publication(name, payload, position=position if from_outbox else None)
+            fitted = self._fitted(connection, whole)
+        if fitted:
+            connection.send(*fitted)
+        elif from_outbox:  # it waits for another connection, and the others go past it
+            self._passed_over.add(position)
 
     def _take(self, answers: list[Answer]) -> None:
         for answer in answers:
