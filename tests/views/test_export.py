@@ -7,9 +7,9 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from fhir.resources.R4B.bundle import Bundle
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from phonoscope.cli import build_app
@@ -20,7 +20,7 @@ from phonoscope.store import Store
 from phonoscope.views import export as export_module
 from phonoscope.views import result_measures
 from phonoscope.views.export import SYSTEM, csv_lines, fhir_bundle
-from support import made_up
+from support import fhir, made_up
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def export(tmp_path):
 
 
 def observations(text):
-    Bundle.model_validate_json(text)
+    fhir.validate(json.loads(text))
     return [entry["resource"] for entry in json.loads(text).get("entry", [])]
 
 
@@ -105,7 +105,7 @@ def test_the_fhir_bundle_is_valid_and_says_what_was_found(stored, export):
     ]
 
 
-def test_fhir_rules_that_the_library_does_not_check_hold_too(stored, export):
+def test_each_observation_has_an_id_of_its_own_and_a_value_or_the_reason_for_none(stored, export):
     found = observations(export("fhir"))
     assert all(("dataAbsentReason" in one) != ("valueCodeableConcept" in one) for one in found)
     assert not [leaf for leaf in leaves(found) if leaf in (None, "", [], {})]
@@ -113,9 +113,38 @@ def test_fhir_rules_that_the_library_does_not_check_hold_too(stored, export):
     assert "entry" not in json.loads(export("fhir", "--since", "2040-01-01"))
 
 
-def test_the_validator_refuses_a_broken_bundle(stored, export):
-    with pytest.raises(ValueError, match="status"):
-        observations(export("fhir").replace('"status":"final",', ""))
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ('"status":"final",', "", "status is missing"),
+        ('"status":"final"', '"status":"done"', "not one of"),
+        ('"issued"', '"sent"', "unknown"),
+        ('Z","valueCodeableConcept"', '","valueCodeableConcept"', "no instant"),
+        ('"issued"', '"dataAbsentReason":{"text":"?"},"issued"', "obs-6"),
+        ('"type":"collection"', '"type":"transaction"', "bdl-3"),
+    ],
+)
+def test_the_validator_refuses_a_broken_bundle(right, wrong, cause):
+    with pytest.raises(ValueError, match=cause):
+        observations("".join(fhir_bundle([made_up.alert()])).replace(right, wrong))
+
+
+def test_an_episode_is_one_resource_in_every_export(tmp_path, export):
+    raised = made_up.alert(day=0, id="raised", results=("r1",))
+    worse = made_up.alert(day=1, id="worse", results=("r2",), urgent=True)
+    seen = replace(made_up.alert(day=2, id="seen", urgent=True), state="acknowledged")
+    with Store(tmp_path / "state") as store:
+        store.receive([raised])
+        (before,) = observations(export("fhir"))
+        store.receive([worse, seen, replace(raised, id="elsewhere", device="bed-9")])
+    (after,) = observations(export("fhir", "--device-id", raised.device))
+    assert (after["id"], after["identifier"]) == (before["id"], before["identifier"])
+    assert after["effectiveDateTime"] == before["effectiveDateTime"] < after["issued"]
+    assert "AA" in leaves(after) and "AA" not in leaves(before)
+    assert "acknowledged" in leaves(after) and "open" not in leaves(after)
+    assert {"r1", "r2"} <= set(leaves(after["derivedFrom"]))
+    assert observations(export("fhir", "--since", seen.time.isoformat())) == [after]
+    assert len({one["id"] for one in observations(export("fhir"))}) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,70 +1,40 @@
 """Stored messages in formats that other programs read. Each is written as it is read.
 
-The CSV has one row a message, in which no text can run as a formula. The FHIR R4 Bundle has one
-Observation for each.
+The CSV has one row a message. The FHIR R4 Bundle has one Observation for each result, each exam
+and each episode of alerts.
 """
 
-import csv
-import io
-import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
-from phonoscope.core.phonology import FEATURES
 from phonoscope.messages import Alert, ExamSummary, Message
 from phonoscope.messages.result import (
     NOT_A_DIAGNOSIS,
     TYPICAL_CAVEAT,
     VOICE_CAVEAT,
-    Contrast,
     Range,
     Reason,
     Result,
-    Subsystem,
-    SubsystemName,
     Verdict,
 )
 from phonoscope.messages.takes import is_measured, is_set_aside
 from phonoscope.store import type_of
-from phonoscope.verdict.subsystems import lost_contrasts, summarise_subsystems
-from phonoscope.views import findings, wording
 from phonoscope.views import result_measures as measures
-
-_FIELDS = (
-    *("id", "time", "device", "subject", "source", "session", "task", "exam", "protocol", "step"),
-    *("kind", "episode", "state", "urgent", "duration_s", "speech_s", "language", "microphone"),
-    *("sequence", "late", "clock_trusted", "bundle", "norms"),
+from phonoscope.views import wording
+from phonoscope.views.table import (
+    COLUMNS,
+    SEVERITY,
+    csv_line,
+    exam_findings,
+    measured_contrasts,
+    message_row,
+    result_findings,
 )
-_SEVERITY = (measures.SEVERITY, *measures.SEVERITY_INTERVAL)
-_MEASURES = (measures.SCORE, measures.CNN, *measures.SPEECH, *measures.QUALITY, *_SEVERITY)
-_FEATURE_FIELDS = ("proportion", "ratio", "z", "precision")
-# A released column keeps its place, so whatever is new goes at the end.
-_RELEASED = (
-    *("type", "verdict", "reason_codes", "reasons", "limits", *_FIELDS),
-    *("prompt.text", "comparison.state", "screening.score", "screening.cnn"),
-    *("profile.precision", "profile.movement", "timing.articulation_rate", "timing.speech_rate"),
-    *("timing.pause_ratio", "timing.pauses", "timing.mean_pause_s", "timing.syllables"),
-    *("profile.deviation", "prompt.match", "voice.f0_hz", "voice.f0_sd_semitones"),
-    *("voice.loudness_sd_db", "voice.jitter_percent", "voice.shimmer_percent", "voice.hnr_db"),
-    *("voice.cpps_db", "voice.phonation_s", "repetition.rate", "repetition.irregularity_percent"),
-    *("repetition.syllables", "quality.snr_db", "quality.clarity_db", "quality.bandwidth_hz"),
-    *("quality.clipped_ratio", "quality.lost_s"),
-    *(f"{name}.{field}" for name in FEATURES for field in _FEATURE_FIELDS),
-)
-COLUMNS = (
-    *_RELEASED,
-    *("verdict_of", "prompt.unclear_words", "prompt.missing_words", "unclear", "contrasts.lost"),
-    *(f"contrasts.{name}.{field}" for name in wording.CONTRASTS for field in ("d_prime", "z")),
-    *(f"subsystems.{name}" for name in get_args(SubsystemName)),
-    *("change.state", "change.earlier", "last_known_well", "handover", "observations"),
-    *(measure.code for measure in _MEASURES if measure.code not in _RELEASED),
-)
-# A spreadsheet that is set to split at ; or at tabs starts a new cell there, quoted or not.
-_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[ "]*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20])')
 
 Element = dict[str, Any]
 
@@ -86,81 +56,10 @@ _TITLES = {
 _CLOCK_NOTE = "The device's clock was not trusted, so the time may be wrong."
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
-
-
-def _states(subsystems: Iterable[Subsystem]) -> dict[str, str]:
-    return {f"subsystems.{each.name}": each.state for each in subsystems}
-
-
-def _result_findings(result: Result) -> dict[str, str]:
-    """Those that are text, by the name that both exports give them."""
-    change = result.change
-    return _states(summarise_subsystems([result])) | {
-        "prompt.unclear_words": " ".join(w.text for w in findings.words_of(result, "unclear")),
-        "prompt.missing_words": " ".join(w.text for w in findings.words_of(result, "missing")),
-        "unclear": ", ".join(f"{span.start_s:g} to {span.end_s:g} s" for span in result.unclear),
-        "contrasts.lost": " ".join(lost_contrasts(result)),
-        "change.state": change.state if change else "",
-        "change.earlier": change.earlier.id if change else "",
-    }
-
-
-def _contrasts(result: Result) -> list[tuple[str, Contrast]]:
-    contrasts = result.profile.contrasts if result.profile else {}
-    return [(f"contrasts.{name}", each) for name, each in contrasts.items() if each]
-
-
-def _exam_findings(summary: ExamSummary) -> dict[str, str]:
-    return _states(summary.subsystems) | {"handover": summary.handover or ""}
-
-
-def _row(message: Message) -> dict[str, object]:
-    judged = message.screening if isinstance(message, Result) else message
-    verdict = None if isinstance(judged, Alert) else judged.verdict
-    limits = message.limits if isinstance(message, ExamSummary) else ()
-    row = {name: getattr(message, name, None) for name in _FIELDS} | {
-        "type": type_of(message),
-        "time": message.time.isoformat(timespec="seconds"),
-        "verdict": verdict,
-        "reason_codes": " ".join(reason.code for reason in judged.reasons),
-        "reasons": " ".join(reason.text for reason in judged.reasons),
-        "limits": " ".join((*limits, TYPICAL_CAVEAT) if verdict == "typical" else limits),
-    }
-    if isinstance(message, ExamSummary):
-        well = message.last_known_well
-        row |= _exam_findings(message) | {
-            "verdict_of": "speech",
-            "last_known_well": well and well.isoformat(timespec="seconds"),
-            "observations": ", ".join(f"{o.step}: {o.outcome}" for o in message.observations),
-        }
-    if isinstance(message, Result):
-        row |= _result_findings(message)
-        row["limits"] = wording.caveat(message)
-        row["verdict_of"] = "voice" if message.task == "vowel" else "speech"
-        for title, contrast in _contrasts(message):
-            row |= {f"{title}.d_prime": contrast.d_prime, f"{title}.z": contrast.z}
-        row["prompt.text"] = message.prompt and message.prompt.text
-        row["comparison.state"] = message.comparison and message.comparison.state
-        row |= {measure.code: measure.value(message) for measure in _MEASURES}
-        for name, feature in (message.profile.features if message.profile else {}).items():
-            row |= {f"{name}.{field}": getattr(feature, field) for field in _FEATURE_FIELDS}
-    return row
-
-
-def _line(cells: Iterable[object]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerow(map(_cell, cells))
-    return text.getvalue()
-
-
 def csv_lines(messages: Iterable[Message]) -> Iterator[str]:
-    yield _line(COLUMNS)
+    yield csv_line(COLUMNS)
     for message in messages:
-        yield _line(map(_row(message).get, COLUMNS))
+        yield csv_line(map(message_row(message).get, COLUMNS))
 
 
 def _concept(code: str, text: str | None = None, system: str = SYSTEM) -> Element:
@@ -221,7 +120,7 @@ def _verdict(verdict: Verdict, reasons: Iterable[Reason]) -> Element:
 def _result(result: Result) -> Element:
     # A record system would chart a faulty recording's measures without their warning.
     trusted = is_measured(result)
-    listed = (measures.SCORE, *_SEVERITY, measures.CNN, *measures.SPEECH) if trusted else ()
+    listed = (measures.SCORE, *SEVERITY, measures.CNN, *measures.SPEECH) if trusted else ()
     components = [
         _component(_concept(one.code, one.label), value, one.unit, one.norm(result))
         for one in (*listed, *measures.QUALITY)
@@ -234,9 +133,9 @@ def _result(result: Result) -> Element:
     if trusted:
         components += [
             _component(_concept(f"{title}.d_prime"), contrast.d_prime, "", contrast.norm)
-            for title, contrast in _contrasts(result)
+            for title, contrast in measured_contrasts(result)
         ]
-        components += _text_components(_result_findings(result))
+        components += _text_components(result_findings(result))
     verdict = result.screening.verdict
     judged = _verdict(verdict, result.screening.reasons)
     if result.task == "vowel" and verdict != "inconclusive":  # its own code: it is not of speech
@@ -250,7 +149,7 @@ def _result(result: Result) -> Element:
 
 
 def _exam(summary: ExamSummary) -> Element:
-    components = _text_components({"protocol": summary.protocol} | _exam_findings(summary))
+    components = _text_components({"protocol": summary.protocol} | exam_findings(summary))
     if summary.last_known_well:
         components.append(
             {"code": _concept("last_known_well"), "valueDateTime": summary.last_known_well}
@@ -268,32 +167,23 @@ def _exam(summary: ExamSummary) -> Element:
     }
 
 
-def _alert(alert: Alert) -> Element:
-    return {
-        "valueCodeableConcept": _concept(f"alert.{alert.kind}"),
-        "derivedFrom": [_reference("Observation", "message", id) for id in alert.results if id],
-        "component": _text_component("episode", alert.episode)
-        + _text_component("state", alert.state),
-    }
+def _id(*names: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, ":".join(("urn:phonoscope", *names))))
 
 
-def _observation(message: Message) -> Element:
-    if isinstance(message, Result):
-        particular, reasons, limits = _result(message), message.screening.reasons, list[str]()
-    elif isinstance(message, ExamSummary):
-        particular, reasons, limits = _exam(message), message.reasons, list(message.limits)
-    else:
-        particular, reasons, limits = _alert(message), message.reasons, []
+def _observation(message: Message, particular: Element, limits: Iterable[str] = ()) -> Element:
+    reasons = message.screening.reasons if isinstance(message, Result) else message.reasons
+    notes = [*(reason.text for reason in reasons), *limits]
+    if message.clock_trusted is False:
+        notes.append(_CLOCK_NOTE)
+    if message.omitted:
+        notes.append(f"A broker's limit on size kept out: {', '.join(message.omitted)}.")
     if not isinstance(message, Result) and message.urgent:
         particular["interpretation"] = _interpretation("AA", "Critical abnormal")
-    if message.clock_trusted is False:
-        limits.append(_CLOCK_NOTE)
-    notes = [*(reason.text for reason in reasons), *limits, NOT_A_DIAGNOSIS]
-    particular["component"] += _text_component("bundle", message.bundle)
-    particular["component"] += _text_component("norms", message.norms)
+    particular["component"] += _text_components({"bundle": message.bundle, "norms": message.norms})
     observation = {
         "resourceType": "Observation",
-        "id": str(uuid.uuid5(uuid.NAMESPACE_URL, f"urn:phonoscope:message:{message.id}")),
+        "id": _id("message", message.id),
         "identifier": [_identifier("message", message.id)],
         "status": "final",
         "category": [_concept("exam", "Exam", _HL7 + "observation-category")],
@@ -301,20 +191,57 @@ def _observation(message: Message) -> Element:
         "subject": _reference("Patient", "subject", message.subject),
         "effectiveDateTime": message.time,
         "device": _reference("Device", "device", message.device),
-        "note": [{"text": note} for note in notes if note.strip()],
+        "note": [{"text": note} for note in (*notes, NOT_A_DIAGNOSIS) if note.strip()],
     } | particular
     return {name: value for name, value in observation.items() if value}  # FHIR has no empties
 
 
-def fhir_bundle(messages: Iterable[Message]) -> Iterator[str]:
-    """Test alerts are left out, since they are no part of anyone's record."""
+def _episode(alerts: Sequence[Alert]) -> Element:
+    """Dated by the first alert. The newest holds, and its `issued` marks this version."""
+    first, newest = alerts[0], alerts[-1]
+    components = _text_components({"episode": newest.episode, "state": newest.state})
+    if newest.state == "acknowledged":
+        components.append({"code": _concept("acknowledged"), "valueDateTime": newest.time})
+    results = dict.fromkeys(id for alert in alerts for id in alert.results if id)
+    particular = {
+        "id": _id("episode", newest.device or "", newest.episode),
+        "identifier": [_identifier("message", first.id), _identifier("episode", newest.episode)],
+        "effectiveDateTime": first.time,
+        "issued": newest.time,
+        "valueCodeableConcept": _concept(f"alert.{newest.kind}"),
+        "derivedFrom": [_reference("Observation", "message", id) for id in results],
+        "component": components,
+    }
+    is_misdated = first.clock_trusted is False and newest.clock_trusted is not False
+    return _observation(newest, particular, [_CLOCK_NOTE] * is_misdated)
+
+
+def _observations(messages: Iterable[Message], history: Iterable[Message]) -> Iterator[Element]:
+    episodes: dict[tuple[str | None, str], list[Alert]] = defaultdict(list)
+    for alert in history:
+        if isinstance(alert, Alert):
+            episodes[alert.device, alert.episode].append(alert)
+    written = set()
+    for message in messages:
+        if isinstance(message, Result):
+            yield _observation(message, _result(message))
+        elif isinstance(message, ExamSummary):
+            yield _observation(message, _exam(message), message.limits)
+        elif message.kind != "test" and (key := (message.device, message.episode)) not in written:
+            written.add(key)
+            yield _episode(episodes[key] or [message])
+
+
+def fhir_bundle(messages: Iterable[Message], history: Iterable[Message] = ()) -> Iterator[str]:
+    """`history` has every alert, oldest first, so that any part of an episode gives all of it.
+
+    Test alerts are left out, since they are no part of anyone's record.
+    """
     now = datetime.now(UTC).isoformat(timespec="seconds")
     yield f'{{"resourceType":"Bundle","type":"collection","timestamp":"{now}"'
     lead, closing = ',"entry":[\n', "}\n"
-    for message in messages:
-        if not (isinstance(message, Alert) and message.kind == "test"):
-            resource = _observation(message)
-            entry = {"fullUrl": f"urn:uuid:{resource['id']}", "resource": resource}
-            yield lead + msgspec.json.encode(entry).decode()
-            lead, closing = ",\n", "\n]}\n"
+    for resource in _observations(messages, history):
+        entry = {"fullUrl": f"urn:uuid:{resource['id']}", "resource": resource}
+        yield lead + msgspec.json.encode(entry).decode()
+        lead, closing = ",\n", "\n]}\n"
     yield closing

@@ -78,7 +78,7 @@ def export_command(
         chunks = {
             Format.CSV: csv_lines(messages),
             Format.JSONL: (encode(message).decode() + "\n" for message in messages),
-            Format.FHIR: fhir_bundle(messages),
+            Format.FHIR: fhir_bundle(messages, store.messages(type="alert", device=device_id)),
         }[format]
         if output:
             # Excel takes a file without this mark for the local code page.
