@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from phonoscope.core.arrays import Floats
 from phonoscope.home import HomeMonitor, Moment
 from phonoscope.measures.evidence import Evidence
+from phonoscope.measures.utterance import Utterance
 from phonoscope.messages import Message
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Result, Screening
@@ -70,7 +71,7 @@ class FileSource:
         self._pass_on(self._stream.finish())
         self._keep(self._home.finish(self._now()))
 
-    def _pass_on(self, heard: Iterable[Spoken]) -> None:
+    def _pass_on(self, heard: Iterable[Spoken[Utterance]]) -> None:
         for spoken in heard:
             self._heard_speech = True
             start = with_fields(Moment.now(), steady_s=spoken.start.steady_s)

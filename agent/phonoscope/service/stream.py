@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any, Generic, Literal, TypeVar, overload
 
 from phonoscope.core.arrays import Floats
 from phonoscope.features.segments import LONGEST_S, Segment
 from phonoscope.home import Moment
 from phonoscope.measures.utterance import Utterance
 from phonoscope.pipeline.extraction import EvidenceExtractor
+
+Sound = TypeVar("Sound", Utterance, Segment)
 
 _HURRIED_S = 10.0
 """A television keeps a segment open, and no alert can come of it until it is cut. Tuned by
@@ -17,15 +20,22 @@ _GAP_MATTERS_S = 30  # chosen by hand: audio lost longer ago is no part of this 
 
 
 @dataclass(frozen=True, slots=True)
-class Spoken:
-    utterance: Utterance
+class Spoken(Generic[Sound]):
+    utterance: Sound
     start: Moment
     lost_s: float
 
 
-class UtteranceStream:
-    def __init__(self, extractor: EvidenceExtractor) -> None:
-        self._extractor = extractor
+class UtteranceStream(Generic[Sound]):
+    @overload
+    def __init__(self: "UtteranceStream[Utterance]", extractor: EvidenceExtractor) -> None: ...
+    @overload
+    def __init__(
+        self: "UtteranceStream[Segment]", extractor: EvidenceExtractor, *, measures: Literal[False]
+    ) -> None: ...
+    def __init__(self, extractor: EvidenceExtractor, *, measures: bool = True) -> None:
+        """Without `measures` it gives segments, and leaves the models to whoever takes them."""
+        self._extractor, self._measures = extractor, measures
         self._lost_s, self._lost_at = 0.0, 0.0
         self.forget()
 
@@ -41,7 +51,7 @@ class UtteranceStream:
 
     def push(
         self, samples: Floats, start: Moment, *, lost_s: float = 0.0, hurried: bool = False
-    ) -> list[Spoken]:
+    ) -> list[Spoken[Sound]]:
         """The two sides of a gap are never joined, since the join would sound like a slur."""
         before = []
         if lost_s:
@@ -53,7 +63,7 @@ class UtteranceStream:
         self._samples += len(samples)
         return [*before, *self._hear(self._segmenter.push(samples))]
 
-    def finish(self) -> list[Spoken]:
+    def finish(self) -> list[Spoken[Sound]]:
         spoken = list(self._hear(self._segmenter.finish())) if self._samples else []
         self.forget()
         return spoken
@@ -61,12 +71,15 @@ class UtteranceStream:
     def _recent_loss(self, moment: Moment) -> float:
         return self._lost_s if moment.steady_s - self._lost_at < _GAP_MATTERS_S else 0.0
 
-    def _hear(self, segments: Iterable[Segment]) -> Iterator[Spoken]:
-        for utterance in filter(None, map(self._extractor.hear, segments)):
+    def _hear(self, segments: Iterable[Segment]) -> Iterator[Spoken[Any]]:
+        for segment in segments:
+            sound: Any = self._extractor.hear(segment) if self._measures else segment
+            if sound is None:
+                continue
             assert self._anchor
             anchor, anchor_s = self._anchor
-            shift_s = utterance.segment.start_s - anchor_s
+            shift_s = segment.start_s - anchor_s
             time = anchor.time + timedelta(seconds=shift_s)
             start = Moment(time, anchor.steady_s + shift_s, anchor.trusted)
             lost_s, self._lost_s = self._recent_loss(start), 0.0
-            yield Spoken(utterance, start, round(lost_s, 2))
+            yield Spoken(sound, start, round(lost_s, 2))
