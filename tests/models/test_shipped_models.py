@@ -1,9 +1,17 @@
+import shutil
+from functools import partial
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from phonoscope.audio.files import read
-from phonoscope.models.bundle import BILSTM, CNN, shipped_folder
+from phonoscope.config import LimeConfig
+from phonoscope.models.bundle import BILSTM, CNN, CNN_HALVES, shipped_folder
+from phonoscope.models.cnn import Cnn
+from phonoscope.verdict.explanation import attribute
 from support.data import CLEAR, DATA, SLURRED, needs_data
 
 
@@ -48,6 +56,38 @@ def test_masking_in_int8_equals_masking_the_input(analyzer):
     masks = np.random.default_rng(0).random((20, 13, 11)) < 0.5
     masked = window * np.repeat(masks, 4, axis=2)
     assert np.array_equal(cnn.masked_logits(window, masks), cnn.logits(masked))
+
+
+@pytest.fixture(scope="module")
+def halved(analyzer, tmp_path_factory):
+    from phonoscope_training.models.cnn.halves import write_halves
+
+    folder = tmp_path_factory.mktemp("halves")
+    shutil.copy(shipped_folder() / CNN, folder)
+    write_halves(folder)
+    return Cnn(folder / CNN, analyzer.extractor.cnn.spec, [folder / name for name in CNN_HALVES])
+
+
+@settings(max_examples=20)
+@given(seed=st.integers(0, 1000), patterns=st.integers(1, 4), inversions=st.integers(1, 30))
+def test_masks_that_share_the_front_half_get_the_whole_cnns_logits(
+    analyzer, halved, seed, patterns, inversions
+):
+    rng = np.random.default_rng(seed)
+    window = rng.standard_normal((13, 44), np.float32)
+    inverted = rng.random((patterns, inversions, 1, 11)) < 0.5
+    masks = ((rng.random((patterns, 1, 13, 11)) < 0.5) ^ inverted).reshape(-1, 13, 11)
+    expected = halved.logits(window * np.repeat(masks, 4, axis=2))
+    assert np.array_equal(halved.masked_logits(window, masks), expected)
+    assert np.array_equal(analyzer.extractor.cnn.masked_logits(window, masks), expected)
+
+
+def test_the_default_explanation_runs_the_front_half_on_a_sixth_of_its_masks(halved, monkeypatch):
+    front, seen = halved._halves[0], []
+    run = front.run_quantized
+    monkeypatch.setattr(front, "run_quantized", lambda few: run(seen.append(len(few)) or few))
+    found = attribute(partial(halved.masked_logits, np.ones((13, 44), np.float32)), LimeConfig())
+    assert (found.evaluations, seen) == (480, [80])
 
 
 @needs_data

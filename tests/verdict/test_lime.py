@@ -51,7 +51,7 @@ def test_reduced_masks_see_through_interactions_of_two_cells(seed, evaluations):
 
     found = attribute(predict, LimeConfig(evaluations=evaluations))
     assert {11 * row + column for row, column in found.top_cells()} == set(planted)
-    assert (evaluations or 400) - 1 <= found.evaluations <= (evaluations or 400)
+    assert (evaluations or 480) - 1 <= found.evaluations <= (evaluations or 480)
 
 
 def test_a_model_that_ignores_its_input_has_no_weights_and_no_nan():

@@ -15,6 +15,8 @@ from phonoscope.models.upgrades import upgrade_manifest
 
 MANIFEST = "manifest.json"
 BILSTM, CNN, NORMS = "bilstm.tflite", "cnn.tflite", "norms.json"
+CNN_HALVES = ("cnn-front.tflite", "cnn-back.tflite")
+"""The CNN cut in two. A bundle without them gives the same explanations, more slowly."""
 
 
 class BiLstmSpec(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,11 +1,15 @@
 """The CNN: which seconds of an utterance it sees, and the log-odds of `patient` for each."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soxr
+from numpy.typing import NDArray
 
-from phonoscope.core.arrays import Floats, Mask
+from phonoscope.core.arrays import Floats, Ints, Mask
 from phonoscope.features.mfcc import mfcc
 from phonoscope.models.bundle import CnnSpec
 from phonoscope.models.litert import Model
@@ -14,6 +18,10 @@ from phonoscope.models.posteriors import FRAME_S
 _BATCH_CLIPS = 6  # bounds memory
 WINDOW_FRAMES = round(1 / FRAME_S)
 _LEAST_SPEECH_FRAMES = 70
+# The front half gives 3 x 11 positions. Each sees one column of a mask's cells, and the next.
+_ROWS, _COLUMNS, _CELL_FRAMES = 3, 11, 4
+_EVERY_PAIR = np.array([np.resize(two, _COLUMNS) for two in ((0, 0), (0, 1), (1, 0), (1, 1))], bool)
+"""Four ways to invert columns, in which any two neighbours meet in every combination."""
 
 
 def speech_windows(speech: Mask) -> list[int]:
@@ -56,9 +64,38 @@ def standardise(cepstra: Floats, spec: CnnSpec) -> Floats:
     return np.ascontiguousarray((cepstra - mean) / scale)
 
 
+class _Sharing(NamedTuple):
+    masks: Mask
+    """The few that the front half must see."""
+    positions: Ints
+    """For each of the many, which of the front half's outputs make up its own."""
+
+
+@lru_cache(maxsize=1)
+def _sharing(packed: bytes, shape: tuple[int, ...]) -> _Sharing | None:
+    """Masks in a row that differ only by inverted columns need four runs of the front half.
+
+    None if that saves nothing. The masks come as bytes, since they are the same for every window.
+    """
+    masks = np.frombuffer(packed, bool).reshape(shape)
+    inverted = masks[:, 0]
+    upright = masks ^ inverted[:, None]
+    is_new = np.concatenate([[True], (upright[1:] != upright[:-1]).any(axis=(1, 2))])
+    if len(_EVERY_PAIR) * is_new.sum() >= len(masks):
+        return None
+    few = (upright[is_new, None] ^ _EVERY_PAIR[:, None]).reshape(-1, *shape[1:])
+    following = np.roll(inverted, -1, axis=1)  # the last column has none, so any will do
+    is_odd = np.arange(_COLUMNS) % 2
+    way = np.where(is_odd, 2 * following + inverted, 2 * inverted + following)
+    source = len(_EVERY_PAIR) * (np.cumsum(is_new) - 1)[:, None] + way
+    within = np.arange(_ROWS * _COLUMNS).reshape(_ROWS, _COLUMNS)
+    return _Sharing(few, source[:, None] * within.size + within)
+
+
 class Cnn:
-    def __init__(self, path: Path, spec: CnnSpec) -> None:
+    def __init__(self, path: Path, spec: CnnSpec, halves: Sequence[Path] = ()) -> None:
         self._model = Model(path)
+        self._halves = [Model(half) for half in halves]
         self.spec = spec
 
     def windows(self, clips: Floats) -> Floats:
@@ -70,11 +107,21 @@ class Cnn:
 
     def masked_logits(self, window: Floats, masks: Mask) -> Floats:
         """One logit for each of `masks`, (masks, 13, 11). Hidden cells get the training mean."""
-        # Quantizing once, and masking the integers, costs far less than the other way round.
-        shown = self._model.quantize(window)
-        hidden = self._model.quantize(np.zeros_like(window))
-        frames = np.repeat(masks, window.shape[1] // masks.shape[2], axis=2).view(np.int8)
-        return self._log_odds(self._model.run((hidden + frames * (shown - hidden))[..., None]))
+        sharing = _sharing(masks.tobytes(), masks.shape) if self._halves else None
+        if sharing is None:
+            return self._log_odds(self._model.run(self._masked(window, masks)))
+        front, back = self._halves
+        outputs = front.run_quantized(self._masked(window, sharing.masks))
+        by_position = outputs.reshape(-1, outputs.shape[-1])
+        return self._log_odds(back.run(by_position.take(sharing.positions, axis=0)))
+
+    def _masked(self, window: Floats, masks: Mask) -> NDArray[np.int8]:
+        """Quantizing once, and masking the integers, costs far less than the other way round."""
+        # A cell's four frames are chosen as one 32-bit word.
+        both = self._model.quantize(np.stack([window, np.zeros_like(window)]))
+        shown, hidden = np.ascontiguousarray(both).view(f"i{_CELL_FRAMES}")
+        cells = hidden ^ np.multiply(masks, shown ^ hidden, order="C")
+        return np.asarray(cells).view(np.int8)[..., None]
 
     @staticmethod
     def _log_odds(outputs: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Model:
             return values
         return np.asarray(np.clip(np.rint(values / scale) + zero, -128, 127), dtype=np.int8)
 
-    def run(self, inputs: NDArray[Any]) -> Floats:
+    def run_quantized(self, inputs: NDArray[Any]) -> NDArray[Any]:
         """Any number of quantized inputs, in batches of the model's own size."""
         batch, count = self.shape[0], len(inputs)
         if count % batch:
@@ -68,6 +68,10 @@ class Model:
             self._interpreter.set_tensor(self._input["index"], inputs[start : start + batch])
             self._interpreter.invoke()
             outputs.append(self._interpreter.get_tensor(self._output["index"]))
-        joined: Floats = np.concatenate(outputs)[:count].astype(np.float32, copy=False)
+        return np.concatenate(outputs)[:count]
+
+    def run(self, inputs: NDArray[Any]) -> Floats:
+        """The same, with the outputs as real numbers."""
+        outputs: Floats = self.run_quantized(inputs).astype(np.float32, copy=False)
         scale, zero = self._output["quantization"]
-        return (joined - np.float32(zero)) * np.float32(scale) if scale else joined
+        return (outputs - np.float32(zero)) * np.float32(scale) if scale else outputs

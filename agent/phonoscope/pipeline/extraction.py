@@ -25,7 +25,7 @@ from phonoscope.measures.utterance import Pool, Utterance
 from phonoscope.measures.words import FoundWord, Stretch, find_stretches, find_words
 from phonoscope.messages.result import TimedPhone
 from phonoscope.models.bilstm import BiLstm
-from phonoscope.models.bundle import BILSTM, CNN, MANIFEST, Manifest
+from phonoscope.models.bundle import BILSTM, CNN, CNN_HALVES, MANIFEST, Manifest
 from phonoscope.models.cnn import Cnn, cut_seconds, speech_windows
 from phonoscope.models.posteriors import FRAME_S, Posteriors
 from phonoscope.text.lexicon import Word
@@ -58,7 +58,8 @@ class EvidenceExtractor:
                 "Hz; train the bundle with that front end"
             )
         self.bilstm = BiLstm(folder / BILSTM, manifest.bilstm)
-        self.cnn = Cnn(folder / CNN, manifest.cnn)
+        halves = CNN_HALVES if manifest.checksums.keys() >= {*CNN_HALVES} else ()
+        self.cnn = Cnn(folder / CNN, manifest.cnn, [folder / name for name in halves])
         self._limits = manifest.rules.limits
         self._hears_words = False
 

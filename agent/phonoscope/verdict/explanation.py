@@ -2,6 +2,7 @@
 placed on the recording's time line."""
 
 import math
+import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,9 +23,9 @@ TOP = 5
 _KERNEL_WIDTH = 0.25
 _RIDGE = 1.0
 _LARGEST_BLOCK = 1000  # bounds the memory of a Hadamard matrix
-# The paper's number, and the one at which paired masks find as many of the top five cells (4.58
-# against 4.57; see benchmarks).
-_USUAL_EVALUATIONS = {"reduced": 400, "paper": 1430}
+_PAPER_EVALUATIONS = 1430
+# On 160 windows of the development speakers, four seeds found 4.51 to 4.60 of the top five cells.
+_PATTERNS, _SEED = 20, 3
 
 Predict = Callable[[Mask], Floats]
 """Masks (masks, 13, 11), true where a cell is shown, to one logit for each."""
@@ -44,24 +45,26 @@ class Attribution:
 
 class _Design:
     """The `lime` package's weighted ridge regression. It does not depend on the input, so it is
-    solved once for the masks, and each explanation is then one product."""
+    solved once for the masks, and each explanation is then two products."""
 
     def __init__(self, masks: Mask) -> None:
-        self.masks = masks
+        self.masks = np.ascontiguousarray(masks)
         distance = 1 - np.sqrt(masks.mean(axis=1))  # the cosine distance from the whole input
-        self._nearness = np.sqrt(np.exp(-((distance / _KERNEL_WIDTH) ** 2)))
-        self._centred = masks - np.average(masks, axis=0, weights=self._nearness)
-        weighted = self._centred.T * self._nearness
-        self._solution = np.linalg.solve(
-            weighted @ self._centred + _RIDGE * np.eye(CELLS), weighted
-        )
+        nearness = np.sqrt(np.exp(-((distance / _KERNEL_WIDTH) ** 2)))
+        self._shares = nearness / nearness.sum()
+        centred = masks - self._shares @ masks
+        self._weighted = np.ascontiguousarray(centred.T * self._shares)
+        self._ridge = _RIDGE / nearness.sum()
+        self._inverse = np.linalg.inv(self._weighted @ centred + self._ridge * np.eye(CELLS))
 
     def regress(self, logits: Floats) -> Attribution:
-        centred = logits - np.average(logits, weights=self._nearness)
-        weights = self._solution @ centred
-        unexplained = self._nearness @ (centred - self._centred @ weights) ** 2
-        total = self._nearness @ centred**2
-        fit = float(1 - unexplained / total) if total > 1e-12 else 0.0
+        centred = logits - self._shares @ logits
+        covariances = self._weighted @ centred
+        weights = self._inverse @ covariances
+        # By the normal equations, which spares a second product with every mask.
+        explained = weights @ (covariances + self._ridge * weights)
+        total = self._shares @ centred**2
+        fit = float(explained / total) if total > 1e-12 else 0.0
         return Attribution(weights.reshape(GRID), fit, len(logits))
 
 
@@ -76,17 +79,23 @@ def _coin_masks(count: int) -> Mask:
     return masks
 
 
+def _paley(order: int) -> Mask:
+    """A Hadamard matrix. `order` is a multiple of four, and one more than a prime."""
+    index = np.arange(order - 1)
+    is_square = np.bincount(index[1:] ** 2 % len(index), minlength=len(index)) > 0
+    matrix = np.ones((order, order), bool)
+    matrix[1:, 1:] = is_square[(index[:, None] - index) % len(index)]
+    return matrix
+
+
 def _hadamard(most_rows: int) -> Mask:
     """A Hadamard matrix without its constant column: as many rows as fit, and at least 144."""
     orders = range(most_rows - most_rows % 4, CELLS, -4)
-    primes = (n - 1 for n in orders if all((n - 1) % d for d in range(3, math.isqrt(n) + 1)))
-    prime = next(primes, 11)
-    index = np.arange(prime)
-    paley = np.ones((prime + 1, prime + 1), bool)
-    paley[1:, 1:] = np.isin((index[:, None] - index) % prime, index[1:] ** 2 % prime)
-    if prime < CELLS:  # Paley's construction has no order 144, but that is the square of 12
-        paley = (paley[:, None, :, None] == paley[None, :, None, :]).reshape(144, 144)
-    return paley[:, 1:]
+    usable = (n for n in orders if all((n - 1) % d for d in range(3, math.isqrt(n) + 1)))
+    matrix = _paley(next(usable, 12))
+    if len(matrix) < CELLS:  # Paley's construction has no order 144, but that is the square of 12
+        matrix = (matrix[:, None, :, None] == matrix[None, :, None, :]).reshape(144, 144)
+    return matrix[:, 1:]
 
 
 def _paired_masks(pairs: int) -> Mask:
@@ -101,10 +110,34 @@ def _paired_masks(pairs: int) -> Mask:
     return np.concatenate([half, ~half])
 
 
+def _shared_masks() -> Mask:
+    """The same kind of masks, as a few patterns whose columns are inverted in 24 ways.
+
+    The patterns tell a column's cells apart, and the inversions tell the columns apart. The CNN's
+    first blocks see two columns at a time, so they run four times for a pattern, and not 24.
+    """
+    rng = random.Random(_SEED)  # NumPy's generators are slow to import
+
+    def draw(count: int) -> Doubles:
+        return np.array([rng.random() for _ in range(count)])
+
+    def shuffled(matrix: Mask, columns: int) -> Mask:
+        rows, chosen = draw(len(matrix)).argsort(), draw(len(matrix)).argsort()[:columns]
+        return np.asarray(matrix[rows][:, chosen] ^ (draw(columns) < 0.5))
+
+    within, across = _paley(_PATTERNS), _paley(GRID[1] + 1)
+    patterns = np.stack([shuffled(within, GRID[0]) for _ in range(GRID[1])], axis=2)
+    half = np.stack([shuffled(across, GRID[1]) for _ in patterns])
+    inversions = np.concatenate([half, ~half], axis=1)
+    return np.asarray(patterns[:, None] ^ inversions[:, :, None]).reshape(-1, CELLS)
+
+
 @lru_cache(maxsize=4)
 def _design(config: LimeConfig) -> _Design:
-    count = config.evaluations or _USUAL_EVALUATIONS[config.sampling]
-    return _Design(_coin_masks(count) if config.sampling == "paper" else _paired_masks(count // 2))
+    count = config.evaluations
+    if config.sampling == "paper":
+        return _Design(_coin_masks(count or _PAPER_EVALUATIONS))
+    return _Design(_paired_masks(count // 2) if count else _shared_masks())
 
 
 def attribute(predict: Predict, config: LimeConfig) -> Attribution:

@@ -22,7 +22,7 @@ from phonoscope_training.models.cnn.network import build
 from phonoscope_training.models.quantize import convert
 from phonoscope_training.progress import track
 
-EXPORT_BATCH = 8  # divides LIME's 400 masks, and wastes little on a short utterance
+EXPORT_BATCH = 8  # divides LIME's masks, and wastes little on a short utterance
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from phonoscope.models.bundle import CNN
 from phonoscope_training.bundle.bundling import CNN_WEIGHTS, save_weights
 from phonoscope_training.models.cnn import learner
 from phonoscope_training.models.cnn.examples import Examples
+from phonoscope_training.models.cnn.halves import write_halves
 from phonoscope_training.models.quantize import check_cost
 
 _MOST_CHECKED = 20000
@@ -25,5 +26,6 @@ def ship_cnn(fitted: learner.Fitted, examples: Examples, folder: Path) -> float:
         quantized_accuracy=float(np.mean((quantized > 0) == checked.patient)),
     )
     (folder / CNN).write_bytes(model)
+    write_halves(folder)
     save_weights(folder / CNN_WEIGHTS, fitted.weights)
     return lost
