@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phonoscope.audio.files import read
-from phonoscope.features.dynamics import centre, delta
+from phonoscope.features.dynamics import centre, delta, quantile
 from phonoscope.features.mfcc import MfccSettings, MfccStream, mfcc
 from support.data import CLEAR
 
@@ -61,3 +61,10 @@ def test_centring_removes_the_gain(decibels, from_peak):
         centre(mfcc(x, MfccSettings()).cepstra, 26, from_peak=from_peak) for x in (SPEECH, quiet)
     )
     assert np.median(np.abs(loud - soft)) < 0.01
+
+
+@given(st.lists(st.floats(-100, 100, width=32), min_size=1, max_size=50), st.floats(0, 1))
+def test_the_quantile_is_numpys(values, share):
+    assert quantile(np.float32(values), share) == pytest.approx(
+        np.quantile(values, share), abs=1e-9
+    )

@@ -68,6 +68,16 @@ def halved(analyzer, tmp_path_factory):
     return Cnn(folder / CNN, analyzer.extractor.cnn.spec, [folder / name for name in CNN_HALVES])
 
 
+def test_the_shipped_halves_are_those_of_the_shipped_cnn(analyzer, halved):
+    window = np.random.default_rng(0).standard_normal((13, 44), np.float32)
+    shipped, cut = (
+        attribute(partial(cnn.masked_logits, window), LimeConfig()).weights
+        for cnn in (analyzer.extractor.cnn, halved)
+    )
+    assert set(CNN_HALVES) <= set(analyzer.bundle.manifest.checksums)
+    assert np.array_equal(shipped, cut)
+
+
 @settings(max_examples=20)
 @given(seed=st.integers(0, 1000), patterns=st.integers(1, 4), inversions=st.integers(1, 30))
 def test_masks_that_share_the_front_half_get_the_whole_cnns_logits(

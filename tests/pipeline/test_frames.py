@@ -36,3 +36,13 @@ def test_a_bundle_whose_frames_are_not_10_ms_is_refused(analyzer, tmp_path, chan
     (folder / "manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(PhonoscopeError, match="needs 160 at 16000 Hz"):
         Analyzer(AnalysisConfig(models=str(folder)))
+
+
+def test_parts_of_an_utterance_keep_its_posteriors_and_add_up_to_its_speech(analyzer):
+    extractor = analyzer.extractor
+    whole = next(extractor.utterances([read(CLEAR, rate=16000)]))
+    first, rest = (extractor.part(whole, span) for span in (slice(0, 300), slice(300, 2000)))
+    assert np.array_equal(rest.posteriors.phones, whole.posteriors.phones[300:])
+    assert rest.segment.start_s == pytest.approx(whole.segment.start_s + 3)
+    assert (first.evidence + rest.evidence).speech_s == whole.evidence.speech_s
+    assert extractor.part(whole, slice(0, 10)) is None

@@ -9,6 +9,13 @@ _ACTIVE_RANGE = 30 / 26**0.5  # 25 dB
 _LOWEST_LEVEL = -70 / 26**0.5  # 60 dB; digital silence would lie far outside anything spoken
 
 
+def quantile(values: Floats, share: float) -> float:
+    """NumPy's, for one row. That takes several times as long, and imports `numpy.ma`."""
+    rank, part = divmod(share * (len(values) - 1), 1)
+    below, above = np.sort(values)[[int(rank), min(int(rank) + 1, len(values) - 1)]].tolist()
+    return float(below + part * (above - below))
+
+
 def centre(cepstra: Floats, filters: int, *, from_peak: bool) -> Floats:
     """Removes the microphone's colour and gain from (frames, coefficients).
 
@@ -29,8 +36,11 @@ def delta(values: Floats) -> Floats:
     """The regression slope over five frames of (..., frames, n), with the ends repeated."""
     first, last = values[..., :1, :], values[..., -1:, :]
     wide = np.concatenate([first, first, values, last, last], axis=-2)
-    near, far = wide[..., 3:-1, :] - wide[..., 1:-3, :], wide[..., 4:, :] - wide[..., :-4, :]
-    return np.asarray((near + 2 * far) * np.float32(0.1))
+    slope: Floats = wide[..., 4:, :] - wide[..., :-4, :]
+    slope *= 2
+    slope += wide[..., 3:-1, :] - wide[..., 1:-3, :]
+    slope *= np.float32(0.1)
+    return slope
 
 
 def with_deltas(cepstra: Floats) -> Floats:

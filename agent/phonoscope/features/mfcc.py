@@ -9,6 +9,8 @@ import numpy as np
 
 from phonoscope.core.arrays import Doubles, Floats
 
+_BATCH_FRAMES = 64  # larger arrays leave the cache, and go back to the system when freed
+
 
 class MfccSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A front end. Lengths are in samples. A bundle stores one for each model.
@@ -108,6 +110,20 @@ def _emphasise(samples: Floats, previous: float, settings: MfccSettings) -> Floa
     return emphasised
 
 
+def _power(framed: Floats, taper: Floats, size: int) -> Floats:
+    """(..., frames, bins)"""
+    *clips, count, window = framed.shape
+    power = np.empty((*clips, count, size // 2 + 1), np.float32)
+    padded = np.zeros((*clips, min(count, _BATCH_FRAMES), size), np.float32)
+    for first in range(0, count, _BATCH_FRAMES):
+        batch = np.s_[..., first : first + _BATCH_FRAMES, :]
+        filled = padded[..., : count - first, :]
+        np.multiply(framed[batch], taper, out=filled[..., :window])
+        spectrum = np.fft.rfft(filled, norm="forward")
+        np.add(np.square(spectrum.real), np.square(spectrum.imag), out=power[batch])
+    return power
+
+
 def _transform(signal: Floats, settings: MfccSettings) -> Frames:
     """Every whole frame of `signal`, which is (..., samples), contiguous and pre-emphasised."""
     taper, filterbank, basis = _tables(settings)
@@ -115,10 +131,7 @@ def _transform(signal: Floats, settings: MfccSettings) -> Frames:
     shape = (*signal.shape[:-1], count)
     strides = (*signal.strides[:-1], settings.hop * signal.itemsize, signal.itemsize)
     framed = np.ndarray((*shape, settings.window), np.float32, signal, 0, strides)
-    padded = np.zeros((*shape, settings.fft), np.float32)
-    np.multiply(framed, taper, out=padded[..., : settings.window])
-    spectrum = np.fft.rfft(padded, norm="forward")
-    power = (np.square(spectrum.real) + np.square(spectrum.imag)).astype(np.float32, copy=False)
+    power = _power(framed, taper, settings.fft)
     bands = np.maximum(power @ filterbank, np.float32(settings.log_floor))
     logs = np.log(bands)
     if settings.log_unit == "decibel":

@@ -47,6 +47,13 @@ def decimate(samples: Floats, factor: int) -> Floats:
     return samples[: whole * factor].reshape(whole, factor) @ np.ones(factor, np.float32)
 
 
+def magnitudes(frames: Floats) -> Floats:
+    """Of each row's spectrum. Only with its 1/n scaling does NumPy's FFT stay in float32."""
+    found = np.abs(np.fft.rfft(frames, norm="forward")).astype(np.float32, copy=False)
+    found *= frames.shape[-1]
+    return found
+
+
 def parabolic_peak(left: Doubles, middle: Doubles, right: Doubles) -> tuple[Doubles, Doubles]:
     """The top of the parabola through three neighbours: its offset from the middle, and height."""
     offset = np.clip(0.5 * (right - left) / np.maximum(2 * middle - left - right, 1e-12), -1, 1)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from phonoscope.core.arrays import Floats, Mask
+from phonoscope.features.dynamics import quantile
 from phonoscope.features.mfcc import MfccSettings, mfcc
 from phonoscope.features.segments import Segment
 
@@ -76,4 +77,4 @@ def voice_frames(segment: Segment) -> VoiceFrames:
 def loud_frames(frames: VoiceFrames, speech: Mask) -> Mask:
     """The part of `speech` that stands furthest above the noise and the room's echo."""
     level = frames.bands[:, 1:20].mean(axis=1)
-    return np.asarray(speech & (level >= np.quantile(level[speech], 0.15)))
+    return np.asarray(speech & (level >= quantile(level[speech], 0.15)))

@@ -21,6 +21,7 @@ _MOST_SINGLE_LINE_SHARE = 0.99
 _LONE_LINE_SHARE = 0.01
 _MOST_TREBLE_DB = -5.0
 _CEILING_SAMPLES = 320  # a whole cycle of the deepest voice
+_BATCH_CEILINGS = 256  # bounds memory
 _LOUD_SHARE = 0.4  # chosen by hand: frames far below the loudest cannot be at the ceiling
 # On 127 unclipped vowels of PVQD's training split these find at most 0.7%.
 _VOWEL_MARGINS = (0.04, 0.16)
@@ -76,12 +77,14 @@ def moving_top_ratio(samples: Floats, narrow: float, wide: float) -> float:
     if not len(frames):
         return 0.0
     piled = 0
-    for side in (frames, -frames):
-        tops = side.max(axis=1)
-        is_loud = tops > _LOUD_SHARE * np.sort(tops)[int(0.95 * (len(tops) - 1))]
-        loud, ceilings = side[is_loud], tops[is_loud, np.newaxis]
-        inner, outer = (np.sum(loud > (1 - drop) * ceilings, axis=1) for drop in (narrow, wide))
-        piled += int(np.maximum(0, 2 * inner - outer).sum())
+    for sign, tops in ((1, frames.max(axis=1)), (-1, -frames.min(axis=1))):
+        loud = np.flatnonzero(tops > _LOUD_SHARE * np.sort(tops)[int(0.95 * (len(tops) - 1))])
+        for first in range(0, len(loud), _BATCH_CEILINGS):
+            some = loud[first : first + _BATCH_CEILINGS]
+            side, ceilings = sign * frames[some], tops[some, np.newaxis]
+            inner, outer = (side > (1 - drop) * ceilings for drop in (narrow, wide))
+            excess = (2 * inner.view(np.int8) - outer).sum(axis=1, dtype=np.int16)
+            piled += int(np.maximum(0, excess).sum())
     return piled / len(samples)
 
 

@@ -34,7 +34,7 @@ def measure_profile(cepstra: Floats, posteriors: Posteriors, speech: Mask) -> Pr
     return ProfileSums(
         frames=int(speech.sum()),
         detected=np.sum(posteriors.features[speech] > 0.5, axis=0, dtype=np.float64),
-        likeliest=float(posteriors.phones[speech].max(axis=1).sum()),
+        likeliest=float(posteriors.likeliest[speech].sum()),
         movement=float(np.linalg.norm(change, axis=1).sum() / FRAME_S),
     )
 

@@ -7,9 +7,11 @@ spectrum alone shows both, so neither depends on what the BiLSTM has learned.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from phonoscope.core.arrays import Floats, Mask, Sums
-from phonoscope.features.pitch import decimate
+from phonoscope.features.dynamics import quantile
+from phonoscope.features.pitch import decimate, magnitudes
 from phonoscope.features.segments import Segment
 from phonoscope.models.posteriors import FRAME_S
 
@@ -29,18 +31,22 @@ _WHISPER_SHARE = 0.14
 _HELD, _HELD_STEPS = 0.95, 4
 _REPEATED, _REPEATED_STEPS, _ONE_SERIES = 0.85, 10, 0.5
 
-_BATCH_STEPS = 128  # bounds memory
+_BATCH_STEPS = 64  # bounds memory
 _TAPER = np.hanning(_WINDOW).astype(np.float32)
-_BINS = np.arange(_WINDOW // 2 + 1)
+_BINS = np.arange(_BAND.stop + _ENVELOPE_BINS // 2)
 _NEAR = np.abs(_BINS[:, None] - _BINS[_BAND]) <= _ENVELOPE_BINS // 2
 _TO_ENVELOPE = (_NEAR / _NEAR.sum(axis=0)).astype(np.float32)
 
 
+def _dots(rows: Floats, others: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, others))
+
+
 def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12), np.float32)
+    return np.asarray(rows / (np.sqrt(_dots(rows, rows))[:, None] + 1e-12), np.float32)
 
 
-_COMBS = _unit(np.cos(2 * np.pi * np.outer(_PERIODS, _BINS[_BAND]) / _WINDOW)).T
+_COMBS = _unit(np.cos(2 * np.pi * np.outer(_PERIODS, _BINS[_BAND]) / _WINDOW))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,22 +55,26 @@ class PhonationSums(Sums):
     music_s: float = 0.0
 
 
-def _comes_again(lines: Floats, chosen: Mask) -> Mask:
-    """Whether each chosen frame's lines are also found some time before or after it."""
-    steps = np.arange(len(lines), dtype=np.int16)
-    found = [np.zeros(0, bool)]
-    for some in np.array_split(steps[chosen], len(lines) // _BATCH_STEPS + 1):
-        apart = np.abs(some[:, None] - steps) >= _REPEATED_STEPS
-        found.append(((lines[some] @ lines.T > _REPEATED) & apart).any(axis=1))
-    return np.concatenate(found)
+def _coming_again(lines: Floats, chosen: Mask) -> Mask:
+    """The chosen frames whose lines are also found some time before or after them."""
+    steps, others = np.flatnonzero(chosen), np.ascontiguousarray(lines.T)
+    found = np.zeros_like(chosen)
+    for first in range(0, len(steps), _BATCH_STEPS):
+        some = steps[first : first + _BATCH_STEPS]
+        alike = lines[some] @ others
+        near = some[:, None] + np.arange(1 - _REPEATED_STEPS, _REPEATED_STEPS)
+        alike[np.arange(len(some))[:, None], near.clip(0, len(lines) - 1)] = 0
+        found[some] = alike.max(axis=1) > _REPEATED
+    return found
 
 
-def _is_music(lines: Floats, periodicity: Floats) -> Mask:
+def _is_music(lines: Floats, periodicity: Floats, spoken: Mask) -> Mask:
     """A note that is held still, or a chord, which is no one series of harmonics, played again."""
-    music = periodicity < _ONE_SERIES
-    music[music] = _comes_again(lines, music) & _comes_again(_unit(lines[:, _UPPER]), music)
-    music[:-_HELD_STEPS] |= np.sum(lines[:-_HELD_STEPS] * lines[_HELD_STEPS:], axis=1) > _HELD
-    return music
+    music = _coming_again(lines, spoken & (periodicity < _ONE_SERIES))
+    if music.any():
+        music = _coming_again(_unit(lines[:, _UPPER]), music)
+    music[:-_HELD_STEPS] |= _dots(lines[:-_HELD_STEPS], lines[_HELD_STEPS:]) > _HELD
+    return music[spoken]
 
 
 def measure_phonation(segment: Segment, speech: Mask) -> PhonationSums:
@@ -73,18 +83,17 @@ def measure_phonation(segment: Segment, speech: Mask) -> PhonationSums:
     spoken = speech[(starts + _WINDOW // 2) // hop]
     if not spoken.any():
         return PhonationSums()
-    windows = low[starts[:, None] + np.arange(_WINDOW)]
-    windows -= windows.mean(axis=1, keepdims=True)
+    frames = sliding_window_view(low, _WINDOW)[: starts[-1] + 1 : _STEP_FRAMES * hop]
+    windows = frames - (np.einsum("ij->i", frames) / _WINDOW)[:, None]
     windows *= _TAPER
-    # With its 1/n scaling NumPy's FFT stays in single precision.
-    spectra = np.abs(np.fft.rfft(windows, norm="forward")) * np.float32(_WINDOW)
-    roots = np.sqrt(spectra, dtype=np.float32)
+    spectra = magnitudes(windows)[:, : len(_BINS)]
+    roots = np.sqrt(spectra)
     lines = _unit(roots[:, _BAND] - roots @ _TO_ENVELOPE)  # the spectra without their formants
-    periodicity = (lines @ _COMBS).max(axis=1)
+    periodicity = (_COMBS @ lines.T).max(axis=0)
 
     level = spectra[:, _BAND].sum(axis=1)
-    vowels = spoken & (level >= np.median(level[spoken]))
+    vowels = spoken & (level >= quantile(level[spoken], 0.5))
     speech_s = float(speech.sum()) * FRAME_S
-    music_s = speech_s * float(_is_music(lines, periodicity)[spoken].mean())
+    music_s = speech_s * float(_is_music(lines, periodicity, spoken).mean())
     is_whisper = np.mean(periodicity[vowels] > _PERIODIC) < _WHISPER_SHARE
     return PhonationSums(speech_s - music_s if is_whisper else 0.0, music_s)

@@ -6,6 +6,7 @@ Pitch is measured on every utterance, so only on a few vowel frames at a quarter
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from phonoscope.core.arrays import Doubles, Floats, Mask, Sums, runs
 from phonoscope.core.phonology import FEATURES
@@ -129,7 +130,7 @@ def measure_prosody(segment: Segment, posteriors: Posteriors, speech: Mask) -> P
     starts = starts[(starts >= 0) & (starts + _WINDOW <= len(low))]
     if not len(starts):
         return ProsodySums()
-    windows = low[starts[:, None] + np.arange(_WINDOW)] * _TAPER
+    windows = sliding_window_view(low, _WINDOW)[starts] * _TAPER
     level = 10 * np.log10(np.einsum("ij,ij->i", windows, windows) + np.float32(1e-14))
     bins = np.rint(12 / _BIN_SEMITONES * np.log2(_pitches_hz(windows) / _BASE_HZ)).astype(np.intp)
     counts = np.bincount(bins.clip(0, len(_BIN_SCALE) - 1), minlength=len(_BIN_SCALE))

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from phonoscope.core.arrays import Doubles, Floats, Mask, Sums
+from phonoscope.features.dynamics import quantile
 from phonoscope.features.mfcc import MfccSettings, band_edges
 from phonoscope.features.segments import Segment
 from phonoscope.features.voicing import moving_top_ratio, signal_to_noise_db
@@ -112,7 +113,7 @@ def foreground(segment: Segment, posteriors: Posteriors, front_end: MfccSettings
     if background is None or not speech.any():
         return speech
     level = 10 * np.log10(segment.frames.bands @ _band_tables(front_end)[1])
-    peak = np.quantile(level[speech], 0.97)
+    peak = quantile(level[speech], 0.97)
     loud = level > peak - _BEHIND_DB
     if background[speech & loud].mean() > _TALK_HEARD_DB:
         return speech
@@ -122,7 +123,7 @@ def foreground(segment: Segment, posteriors: Posteriors, front_end: MfccSettings
 
 def _gated_share(power: Floats, speech: Mask) -> float:
     near = np.convolve(speech, np.ones(2 * _EDGE_FRAMES + 1))[_EDGE_FRAMES:-_EDGE_FRAMES] > 0
-    return float(np.mean(power[near] < _GATED_POWER * np.quantile(power[speech], 0.97)))
+    return float(np.mean(power[near] < _GATED_POWER * quantile(power[speech], 0.97)))
 
 
 def measure_quality(

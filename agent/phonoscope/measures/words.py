@@ -87,11 +87,12 @@ def find_words(
 
 def find_stretches(utterance: Utterance) -> Iterator[Stretch]:
     """Cut by the clock and at pauses alone, so that their borders tell nothing of the words."""
-    likeliest, (least, aim) = utterance.posteriors.phones.max(axis=1), _STRETCH_FRAMES
-    for first, stop in zip(*runs(utterance.speech), strict=True):
+    likeliest, (least, aim) = utterance.posteriors.likeliest, _STRETCH_FRAMES
+    for first, stop in zip(*(ends.tolist() for ends in runs(utterance.speech)), strict=True):
         if stop - first >= least:
-            edges = np.linspace(first, stop, max(round((stop - first) / aim), 1) + 1).astype(int)
-            for start, end in pairwise(edges.tolist()):
+            count = max(round((stop - first) / aim), 1)
+            edges = [first + (stop - first) * step // count for step in range(count + 1)]
+            for start, end in pairwise(edges):
                 start_s, end_s = (utterance.segment.start_s + at * FRAME_S for at in (start, end))
-                precision = float(likeliest[start:end].mean())
+                precision = float(likeliest[start:end].sum()) / (end - start)
                 yield Stretch(precision, round(start_s, 2), round(end_s, 2))

@@ -96,5 +96,6 @@ class BiLstm:
     def _outputs(self, cepstra: Floats) -> Floats:
         spec = self._spec
         centred = centre(cepstra, spec.front_end.filters, from_peak=spec.level_from_peak)
-        inputs = with_deltas(centred) / self._scale
+        inputs = with_deltas(centred)
+        inputs /= self._scale
         return run_windows(inputs, self._model.shape[1], self._model.run)

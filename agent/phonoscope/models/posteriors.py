@@ -1,6 +1,8 @@
 """What the BiLSTM makes of each 10 ms frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+
+import numpy as np
 
 from phonoscope.core.arrays import Floats, Mask
 from phonoscope.core.phonology import SILENCE
@@ -21,6 +23,15 @@ class Posteriors:
     background_db: Floats | None = None
     """How far other talkers are below the speech. None from a BiLSTM that cannot tell."""
     bandwidth_hz: Floats | None = None
+
+    def __getitem__(self, frames: slice) -> "Posteriors":
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Posteriors(*(each if each is None else each[frames] for each in columns))
+
+    @property
+    def likeliest(self) -> Floats:
+        """(frames,): the highest phone posterior."""
+        return self.phones[np.arange(len(self.phones)), self.phones.argmax(axis=1)]  # max is slower
 
     @property
     def speech(self) -> Mask:

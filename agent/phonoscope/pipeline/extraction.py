@@ -76,6 +76,15 @@ class EvidenceExtractor:
         """None if the segment holds no speech. Without `voice`, only what the points need."""
         heard = mfcc(_over_hiss(segment), self.front_end) if self._hears_words else segment.frames
         posteriors = self.bilstm(heard.cepstra[: len(segment.frames.cepstra)])
+        return self._measure(segment, posteriors, voice=voice)
+
+    def part(self, utterance: Utterance, frames: slice) -> Utterance | None:
+        """What the points need of some of its frames, without running the BiLSTM again."""
+        return self._measure(utterance.segment[frames], utterance.posteriors[frames], voice=False)
+
+    def _measure(
+        self, segment: Segment, posteriors: Posteriors, *, voice: bool
+    ) -> Utterance | None:
         speech = foreground(segment, posteriors, self.front_end)
         if speech.sum() < _LEAST_SPEECH_FRAMES:
             return None
