@@ -157,6 +157,7 @@ class Enroller:
             microphone=microphone,
             voiceprint=self._voices.model.voiceprint(traits.voiceprint),
             embedding=self._voices.stored(traits.voice.embedding),
+            level_db=traits.voice.level_db if traits.voice.seconds else None,
             speech=sum((stats(talk.evidence, analyzer.norms) for talk in samples), BaselineStats()),
             within_norms=screening.has_reason(ReasonCode.WITHIN_NORMS, ReasonCode.CANNOT_RULE_OUT),
         )

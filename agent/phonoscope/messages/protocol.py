@@ -88,6 +88,8 @@ class Health(Record, kw_only=True, tag_field="type", tag="health"):
     `new_model`, `new_microphone` or `new_room`."""
     faults: tuple[Reason, ...] = ()
     """Their codes are `microphone`, `speaker`, `button`, `store`, `store_damaged` and `broker`."""
+    omitted: tuple[str, ...] = ()
+    """The texts that were left out to fit a broker's limit on size."""
 
     def deadline(self, after_s: float) -> Deadline | None:
         """At most `after_s` after this was received. None for an agent that takes no deadline."""
@@ -182,3 +184,5 @@ class Response(Record, kw_only=True, tag_field="type", tag="response"):
     """`exam`: the id of the exam that has started."""
     broker: str | None = None
     """`status`, on the device alone: where the agent publishes."""
+    omitted: tuple[str, ...] = ()
+    """The texts that were left out to fit a broker's limit on size."""

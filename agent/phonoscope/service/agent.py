@@ -15,6 +15,7 @@ from phonoscope.pipeline.analyzer import Analyzer
 from phonoscope.service.file_source import FileSource
 from phonoscope.service.health import HealthReporter
 from phonoscope.service.microphone_source import MicrophoneSource
+from phonoscope.service.profile_stream import ProfileStream
 from phonoscope.service.remote import Inbox, Remote
 from phonoscope.service.requests import RequestHandler
 from phonoscope.service.write_buffer import WriteBuffer
@@ -63,6 +64,18 @@ class Agent:
         self._remote = remote = (
             Remote(store, connector, device, inbox, self._health) if connector else None
         )
+        self._profile = None
+        if remote and config.mqtt.profile:
+            self._profile = ProfileStream(
+                analyzer,
+                home,
+                live,
+                remote.sender.stream,
+                state_dir=store.state_dir,
+                device=device,
+                subject=config.subject,
+            )
+            home.on_turn = self._profile.hear
         self._reporter = HealthReporter(config, analyzer, store, home, buffer, live, remote, device)
         self._requests = RequestHandler(store, home, buffer, live, remote, self._reporter, device)
         self._watchdog = Watchdog()
@@ -96,6 +109,8 @@ class Agent:
             response = asked.answer(self._requests.handle)
             self._deliver()
             asked.reply(response)
+        if self._profile:
+            self._profile.publish()
         self._enforce_caps()
         self._reporter.report()
         examiner = self._live and self._live.examiner

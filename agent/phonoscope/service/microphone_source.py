@@ -14,6 +14,7 @@ from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
 from phonoscope.device import mute
 from phonoscope.device.button import Button, Press
+from phonoscope.features.segments import Segment
 from phonoscope.home import Announcement, HomeMonitor, Moment
 from phonoscope.home.episodes import own_alerts
 from phonoscope.messages.protocol import Listening, Muted, Refusal, Request
@@ -98,7 +99,7 @@ class MicrophoneSource:
         self._checks_markers = True
         self._button = Button(config.exam.button) if config.exam.button else None
         self._speaks_outcome = False
-        self._stream = UtteranceStream(analyzer.extractor)
+        self._stream = UtteranceStream(analyzer.extractor, measures=False)
         self._name: str | None = None
         self._heard_until_s = self._ticked_s = 0.0
 
@@ -270,7 +271,7 @@ class MicrophoneSource:
             self._stream.forget()  # begun before the question, so it is no answer to it
             self.announcer.say(announcement)
 
-    def _pass_on(self, heard: Iterable[Spoken]) -> None:
+    def _pass_on(self, heard: Iterable[Spoken[Segment]]) -> None:
         for spoken in heard:
             messages = self._home.hear(
                 spoken.utterance, spoken.start, microphone=self._name, lost_s=spoken.lost_s
