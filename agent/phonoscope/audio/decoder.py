@@ -1,6 +1,7 @@
 """FFmpeg's decoders, for what libsndfile does not read, or does not read whole."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, groupby
 from typing import Any, BinaryIO
 
@@ -8,7 +9,7 @@ import av
 import numpy as np
 
 from phonoscope.audio.completeness import check_length, truncated
-from phonoscope.audio.mono import mono_blocks
+from phonoscope.audio.excerpt import Chunk, Track
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Floats
 
@@ -22,6 +23,10 @@ _ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
 _PADDING_S = 0.25  # what encoders add, and containers count
+_LONGEST_S = 1e7  # beyond any recording, and within what a timestamp holds
+_WARM_UP_S = 1.0  # a lossy codec's frame leans on those before it
+# The others have no index, or timestamps that start again, as a chained Ogg's do.
+_SEEKABLE = ("aac", "flac", "matroska", "mov", "mp3", "w64", "wav", "wv")
 
 
 class _Nameless:
@@ -37,20 +42,50 @@ class _Nameless:
             return -1
 
 
-class _Timeline:
-    """How far a track's timestamps reach. A gap or a late start takes time, but has no samples."""
+class _Track:
+    def __init__(
+        self, container: av.container.InputContainer, stated_s: float, block_s: float
+    ) -> None:
+        self._container, self._stream = container, container.streams.audio[0]
+        self._stated_s, self._block_s = stated_s, block_s
+        # How far the timestamps reach. A gap or a late start takes time, but has no samples.
+        self._start_s = self._end_s = self._seconds(self._stream.start_time or 0)
+        self._origin_s = 0.0
+        """The timestamp of the first sample."""
+        self.can_seek = container.format.name.startswith(_SEEKABLE)
 
-    def __init__(self, container: av.container.InputContainer, stream: av.AudioStream) -> None:
-        self._container, self._stream = container, stream
-        self._start_s = self._end_s = self._seconds(stream.start_time or 0)
+    def chunks(self, from_s: float) -> Iterator[Chunk]:
+        at_s = from_s
+        try:
+            if from_s:
+                self._seek(from_s)
+            frames = self._frames()
+            if (first := next(frames, None)) is not None:
+                stamp_s = self._seconds(first.pts or 0)
+                self._origin_s = self._origin_s if from_s else stamp_s
+                at_s, frames = stamp_s - self._origin_s, chain([first], frames)
+            for (rate, _, _), run in groupby(frames, _shape):
+                for block in _gather(run, int(self._block_s * min(rate, 192_000))):
+                    yield (chunk := Chunk(at_s, rate, block))
+                    at_s = chunk.end_s
+        except av.FFmpegError as error:
+            raise truncated(f"or damaged: decoding fails after {at_s:.0f} s") from error
+        held_s = max(at_s, self._covered_s(self._stated_s))
+        if held_s < self._stated_s - _PADDING_S:
+            check_length(held_s, self._stated_s)
 
-    def frames(self) -> Iterator[av.AudioFrame]:
+    def _seek(self, to_s: float) -> None:
+        to_s = min(to_s, self._stated_s or _LONGEST_S) - _WARM_UP_S
+        ticks = int((self._origin_s + max(to_s, 0)) / self._seconds(1))
+        self._container.seek(ticks, stream=self._stream)
+
+    def _frames(self) -> Iterator[av.AudioFrame]:
         for packet in self._container.demux(self._stream):
             if packet.pts is not None and not packet.is_corrupt:
                 self._end_s = self._seconds(packet.pts + (packet.duration or 0))
             yield from self._stream.decode(packet)
 
-    def covered_s(self, stated_s: float) -> float:
+    def _covered_s(self, stated_s: float) -> float:
         """Measured as the container measures `stated_s`. 0 where it counts samples."""
         name = self._container.format.name
         if name.startswith("matroska") and self._start_s < stated_s:
@@ -61,8 +96,9 @@ class _Timeline:
         return float(ticks * (self._stream.time_base or 0))
 
 
-def decode(file: BinaryIO, head: bytes, *, rate: int, block_s: float) -> Iterator[Floats]:
-    """Mono blocks from the file's first audio track. `head` is its first bytes."""
+@contextmanager
+def open_track(file: BinaryIO, head: bytes, block_s: float) -> Iterator[Track]:
+    """The file's first audio track. `head` is its first bytes."""
     file.seek(0)
     try:
         container = av.open(_Nameless(file), "r", options=_OPTIONS, **_ANY_TAGS)
@@ -78,20 +114,7 @@ def decode(file: BinaryIO, head: bytes, *, rate: int, block_s: float) -> Iterato
         stream = container.streams.audio[0]
         if stream.codec_context is None:
             raise PhonoscopeError("its audio is in an unknown encoding; export it as WAV or FLAC")
-        stated_s, samples = _stated_s(container, stream, file), 0
-        timeline = _Timeline(container, stream)
-        try:
-            # A stream may change its rate or channels midway, as joined recordings do.
-            for (source_rate, _, _), frames in groupby(timeline.frames(), _shape):
-                blocks = _gather(frames, int(block_s * min(source_rate, 192_000)))
-                for block in mono_blocks(blocks, source_rate, rate=rate):
-                    samples += len(block)
-                    yield block
-        except av.FFmpegError as error:
-            raise truncated(f"or damaged: decoding fails after {samples / rate:.0f} s") from error
-        held_s = max(samples / rate, timeline.covered_s(stated_s))
-        if held_s < stated_s - _PADDING_S:
-            check_length(held_s, stated_s)
+        yield _Track(container, _stated_s(container, stream, file), block_s)
 
 
 def _stated_s(

@@ -1,7 +1,9 @@
-"""Audio files as mono blocks at the models' rate."""
+"""Audio files, or stretches of them, as mono blocks at the models' rate."""
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,6 +11,7 @@ import numpy as np
 import soundfile
 
 from phonoscope.audio import completeness
+from phonoscope.audio.excerpt import Chunk, Interval, Track, channel_of, cut
 from phonoscope.audio.mono import mono_blocks
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Floats
@@ -32,29 +35,49 @@ _UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's SF_COUNT_MAX
 _MOST_VALUES = 2**21  # in a block, over all channels: 8 MB
 
 
-def read_blocks(path: Path, *, rate: int, block_s: float = 2.5) -> Iterator[Floats]:
+def read_blocks(
+    path: Path,
+    *,
+    rate: int,
+    block_s: float = 2.5,
+    intervals: Sequence[Interval] = (),
+    channel: int | None = None,
+) -> Iterator[Floats]:
     """Blocks of about `block_s`, each (samples,), so that memory does not grow with the file.
 
-    Damage is raised where it is met, which may be after some blocks.
+    Any `intervals` are joined end to end. Damage is raised where it is met, after some blocks.
     """
-    try:
-        _check_is_file(path)
-        with path.open("rb", buffering=0) as file:
-            is_empty = True
-            for block in _decode(file, rate, block_s):
+    with _naming(path):
+        is_empty, chunks = True, _chunks(path, block_s, intervals)
+        # A stream may change its rate or channels midway, as joined recordings do.
+        for (source_rate, _), run in groupby(chunks, lambda c: (c.rate, c.frames.shape[1])):
+            chosen = (channel_of(chunk.frames, channel) for chunk in run)
+            for block in mono_blocks(chosen, source_rate, rate=rate):
                 is_empty = False
                 yield block
         if is_empty:
             raise PhonoscopeError("the recording is empty: it has a header, but no samples")
-    except OSError as error:
-        raise PhonoscopeError(f"{path}: {error.strerror or error}") from error
-    except PhonoscopeError as error:
-        raise PhonoscopeError(f"{path}: {error}") from error
+
+
+def read_chunks(path: Path, block_s: float, intervals: Sequence[Interval] = ()) -> Iterator[Chunk]:
+    """With every channel, at the file's own rate."""
+    with _naming(path):
+        yield from _chunks(path, block_s, intervals)
 
 
 def read(path: Path, *, rate: int) -> Floats:
     """The whole file, (samples,)."""
     return np.concatenate(list(read_blocks(path, rate=rate)))
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PhonoscopeError(f"{path}: {error.strerror or error}") from error
+    except PhonoscopeError as error:
+        raise PhonoscopeError(f"{path}: {error}") from error
 
 
 def _check_is_file(path: Path) -> None:
@@ -68,18 +91,26 @@ def _check_is_file(path: Path) -> None:
         raise PhonoscopeError("the file is empty (0 bytes)")
 
 
-def _decode(file: BinaryIO, rate: int, block_s: float) -> Iterator[Floats]:
+def _chunks(path: Path, block_s: float, intervals: Sequence[Interval]) -> Iterator[Chunk]:
+    _check_is_file(path)
+    with path.open("rb", buffering=0) as file, _open_track(file, block_s) as track:
+        yield from cut(track, intervals) if intervals else track.chunks(0)
+
+
+@contextmanager
+def _open_track(file: BinaryIO, block_s: float) -> Iterator[Track]:
     """The decoders get the open file and never its name, which they might take for a URL."""
     head = file.read(1024)
     if head.startswith(b"caff"):
         completeness.check_caf(file)
     if sound := _open_sound(file, head):
         with sound:
-            yield from mono_blocks(_sound_blocks(sound, block_s), sound.samplerate, rate=rate)
+            yield _SoundTrack(sound, block_s)
     else:
-        from phonoscope.audio.decoder import decode  # slow to import, and large
+        from phonoscope.audio.decoder import open_track  # slow to import, and large
 
-        yield from decode(file, head, rate=rate, block_s=block_s)
+        with open_track(file, head, block_s) as track:
+            yield track
 
 
 def _open_sound(file: BinaryIO, head: bytes) -> soundfile.SoundFile | None:
@@ -102,14 +133,21 @@ def _open_sound(file: BinaryIO, head: bytes) -> soundfile.SoundFile | None:
     return sound
 
 
-def _sound_blocks(sound: soundfile.SoundFile, block_s: float) -> Iterator[Floats]:
-    size = max(1, min(int(block_s * sound.samplerate), _MOST_VALUES // sound.channels))
-    done = 0
-    try:
-        while len(block := sound.read(size, dtype="float32", always_2d=True)):
-            done += len(block)
-            yield block
-    except soundfile.SoundFileError as error:
-        where = f"or damaged: decoding fails after {done / sound.samplerate:.0f} s"
-        raise completeness.truncated(where) from error
-    completeness.check_length(done, sound.frames)
+class _SoundTrack:
+    def __init__(self, sound: soundfile.SoundFile, block_s: float) -> None:
+        self._sound, self.can_seek = sound, sound.seekable()
+        self._size = max(1, min(int(block_s * sound.samplerate), _MOST_VALUES // sound.channels))
+
+    def chunks(self, from_s: float) -> Iterator[Chunk]:
+        sound, rate = self._sound, self._sound.samplerate
+        done = int(min(from_s * rate, sound.frames - 1))
+        try:
+            if from_s:
+                sound.seek(done)
+            while len(block := sound.read(self._size, dtype="float32", always_2d=True)):
+                yield Chunk(done / rate, rate, block)
+                done += len(block)
+        except soundfile.SoundFileError as error:
+            where = f"or damaged: decoding fails after {done / rate:.0f} s"
+            raise completeness.truncated(where) from error
+        completeness.check_length(done, sound.frames)

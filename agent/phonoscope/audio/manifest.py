@@ -5,14 +5,15 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice, product, zip_longest
+from dataclasses import astuple, dataclass, replace
+from itertools import compress, islice, product, zip_longest
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
+from phonoscope.audio.excerpt import WHOLE, Excerpt
+from phonoscope.audio.saved_text import MISSING, decimal_marks, read_seconds, read_text
 from phonoscope.core import PhonoscopeError
 
-LARGEST_MB = 200  # bounds memory, since a manifest is read whole
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50  # above the header; chosen by hand, far more than a spreadsheet has
 _OTHER_NAMES = {
@@ -31,6 +32,20 @@ _OTHER_NAMES = {
     "session": ("visit", "session_id"),
     "sex": ("gender",),
 }
+_EXCERPT_COLUMNS = ("start", "end", "channel", "tier", "tier_label", "tier_file")
+_UNITS = ("", *(form.format(u) for u in ("s", "sec", "seconds", "ms") for form in ("_{}", "_({})")))
+_OTHER_TIME_NAMES = {
+    column: tuple(map("".join, product(words, ("", "time", "_time"), _UNITS)))
+    for column, words in (("start", ("start", "begin")), ("end", ("end",)))
+}
+# Alone, these mean other things: the onset of a disease, or a stop consonant.
+_PAIRED_TIME_NAMES = (
+    ("start", "stop"),
+    ("start_time", "stop_time"),
+    ("onset", "offset"),
+    ("tmin", "tmax"),
+)
+_SIDES = {"left": 1, "l": 1, "right": 2, "r": 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +54,39 @@ class Row:
     line: int
     cells: Mapping[str, str]
     """Every column, by its lower-case name, with `_` for spaces. Cells stay text."""
+    excerpt: Excerpt = WHOLE
 
     def get(self, column: str) -> str | None:
         return self.cells.get(column) or None
 
 
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    rows: list[Row]
+    headings: Mapping[str, str]
+    """Each column's as it was typed, by its name in `Row.cells`."""
+    separator: str
+
+
 def read_manifest(manifest: Path) -> list[Row]:
-    """The rows, with each path resolved against the manifest's folder."""
-    text = _read_text(manifest)
-    separator, header_line, columns = _find_header(manifest, text)
-    stand_ins = _stand_ins(f"{manifest}, line {header_line}", columns)
+    """The rows, for a command that reads whole files. It refuses a row that asks for less."""
+    rows = read_sheet(manifest).rows
+    for row in rows:
+        asked = () if row.excerpt is WHOLE else astuple(row.excerpt)
+        if names := list(compress(_EXCERPT_COLUMNS, asked)):
+            raise PhonoscopeError(
+                f"{manifest}, line {row.line}: this command reads whole files, so it cannot follow "
+                f"{' or '.join(map(repr, names))}; cut the recordings first, and delete the columns"
+            )
+    return rows
+
+
+def read_sheet(manifest: Path) -> Sheet:
+    """Paths are resolved against its folder. The caller must follow each row's `excerpt`."""
+    text = read_text(manifest)
+    separator, header_line, headings = _find_header(manifest, text)
+    columns, header = list(map(_column, headings)), f"{manifest}, line {header_line}"
+    stand_ins = _stand_ins(header, columns, _OTHER_NAMES)
     rows = []
     for line, cells in _records(manifest, text, separator, after=header_line):
         if not any(cells) or (cells[0].startswith("# ") and not any(cells[1:])):
@@ -72,28 +110,87 @@ def read_manifest(manifest: Path) -> list[Row]:
         rows.append(Row(_resolve(manifest.parent, named["path"]), line, composed))
     if not rows:
         raise PhonoscopeError(f"{manifest}: no recording is listed under the header")
-    return rows
+    if limiting := _excerpt_columns(header, columns):
+        rows = list(_with_excerpts(manifest, rows, limiting, separator))
+    typed = {name: heading for name, heading in zip(columns, headings, strict=True) if name}
+    return Sheet(rows, typed, separator)
 
 
-def _read_text(manifest: Path) -> str:
-    from bs4.dammit import UnicodeDammit
+def _with_excerpts(
+    manifest: Path, rows: list[Row], columns: Mapping[str, str], separator: str
+) -> Iterator[Row]:
+    """`columns` are the manifest's names for those of `_EXCERPT_COLUMNS` that it has."""
+    times = [columns[name] for name in ("start", "end") if name in columns]
+    marks = decimal_marks(row.cells[name] for row in rows for name in times)
+    # A spreadsheet separates with ; because its decimal mark is the comma.
+    marks = marks or ({","} if separator == ";" and _has_comma(rows, times) else marks)
 
-    try:
-        if manifest.stat().st_size > LARGEST_MB * 1e6:
-            raise PhonoscopeError(f"{manifest}: larger than {LARGEST_MB} MB; split it")
-        content = manifest.read_bytes()
-    except OSError as error:
-        raise PhonoscopeError(f"{manifest}: {error.strerror}") from error
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise PhonoscopeError(f"{manifest}: not a text file; save it as 'CSV UTF-8'")
-    return re.sub(r"\r\n?", "\n", text)
+    def seconds(row: Row, role: str) -> float | None:
+        name = columns.get(role, "")
+        if not (cell := _filled(row, name)):
+            return None
+        try:
+            return read_seconds(cell, marks, "ms" if "ms" in name else "s")
+        except PhonoscopeError as error:
+            raise PhonoscopeError(f"the {name} {cell!r} {error}") from error
+
+    for row in rows:
+        try:
+            tier_file = _filled(row, "tier_file")
+            excerpt = Excerpt(
+                start_s=seconds(row, "start"),
+                end_s=seconds(row, "end"),
+                channel=_channel(_filled(row, "channel")),
+                tier=_filled(row, "tier"),
+                tier_label=_filled(row, "tier_label"),
+                tier_file=_resolve(manifest.parent, tier_file) if tier_file else None,
+            )
+            if excerpt.start_s is not None and "end" not in columns and _filled(row, "duration"):
+                raise PhonoscopeError(
+                    "the duration could be the stretch's or the file's; add an 'end' column"
+                )
+        except PhonoscopeError as error:
+            raise PhonoscopeError(f"{manifest}, line {row.line}: {error}") from error
+        yield row if excerpt == WHOLE else replace(row, excerpt=excerpt)
 
 
-def _stand_ins(where: str, columns: list[str]) -> dict[str, str]:
+def _has_comma(rows: list[Row], columns: list[str]) -> bool:
+    return any("," in row.cells[name] for row in rows for name in columns)
+
+
+def _filled(row: Row, column: str) -> str | None:
+    cell = row.cells.get(column, "")
+    return None if cell.lower() in MISSING else cell
+
+
+def _channel(cell: str | None) -> int | None:
+    if cell is None:
+        return None
+    if number := re.fullmatch(r"(?:ch(?:annel)? ?)?(\d{1,4})(?:[.,]0*)?", cell.lower()):
+        return int(number[1])
+    if cell.lower() not in _SIDES:
+        raise PhonoscopeError(
+            f"the channel {cell!r} is not a number from 1, left or right; leave it empty for all, "
+            "or rename a column that means something else"
+        )
+    return _SIDES[cell.lower()]
+
+
+def _excerpt_columns(where: str, columns: list[str]) -> dict[str, str]:
+    found = {name: name for name in _EXCERPT_COLUMNS if name in columns}
+    found |= _stand_ins(where, columns, _OTHER_TIME_NAMES)
+    for start, end in _PAIRED_TIME_NAMES:
+        if "end" not in found and found.get("start", start) == start and {start, end} <= {*columns}:
+            found |= {"start": start, "end": end}
+    return found
+
+
+def _stand_ins(
+    where: str, columns: list[str], names: Mapping[str, tuple[str, ...]]
+) -> dict[str, str]:
     """For each column that is missing, the one that is there under another of its usual names."""
     stand_ins = {}
-    for column, others in _OTHER_NAMES.items():
+    for column, others in names.items():
         found = [] if column in columns else [name for name in columns if name in others]
         if len(found) > 1:
             raise PhonoscopeError(
@@ -123,7 +220,8 @@ def _find_header(manifest: Path, text: str) -> tuple[str, int, list[str]]:
                     f"{manifest}, line {line}: two columns are named {twice[0]!r}; rename one"
                 )
             # With one column, a comma can only be part of a file's name.
-            return separator if len(columns) > 1 else "\t", line, columns
+            headings = [cell.strip().strip("\ufeff") for cell in cells]
+            return separator if len(columns) > 1 else "\t", line, headings
     raise PhonoscopeError(
         f"{manifest}: no column is named 'path'; add a header row that names the column of files"
     )

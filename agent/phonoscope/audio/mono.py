@@ -10,6 +10,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
+from phonoscope.audio.excerpt import Chunk, channel_of
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Doubles, Floats
 
@@ -83,15 +84,19 @@ class OffsetFilter:
         return np.asarray(self._held - line, np.float32).T
 
 
+def _check_rate(rate: float) -> None:
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise PhonoscopeError(
+            f"the sample rate is {rate:g} Hz, and must be from {LOWEST_RATE} to "
+            f"{HIGHEST_RATE}; record at 16000 Hz or more"
+        )
+
+
 class Mono:
     """Converts one stream, block by block."""
 
     def __init__(self, source_rate: float, *, rate: int) -> None:
-        if not LOWEST_RATE <= source_rate <= HIGHEST_RATE:
-            raise PhonoscopeError(
-                f"the sample rate is {source_rate:g} Hz, and must be from {LOWEST_RATE} to "
-                f"{HIGHEST_RATE}; record at 16000 Hz or more"
-            )
+        _check_rate(source_rate)
         self._source_rate = source_rate
         self._resampler = None if source_rate == rate else soxr.ResampleStream(source_rate, rate, 1)
         # First, since a change of mix and the resampler's edges each make a click of an offset.
@@ -143,10 +148,9 @@ def mono_blocks(blocks: Iterable[Floats], source_rate: float, *, rate: int) -> I
     yield from filter(len, [mono.finish()])
 
 
-def array_blocks(
-    samples: ArrayLike, source_rate: int, *, rate: int, block_s: float = 10.0
-) -> Iterator[Floats]:
+def array_chunks(samples: ArrayLike, source_rate: int, block_s: float) -> Iterator[Chunk]:
     """`samples` is (samples,) or (samples, channels): floats, or integers at full scale."""
+    _check_rate(source_rate)
     array = np.asarray(samples)
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         raise PhonoscopeError("the samples must be real numbers, (samples,) or (samples, channels)")
@@ -161,8 +165,22 @@ def array_blocks(
             f"the samples have the shape {array.shape}; transpose them to (samples, channels)"
         )
     size = max(1, int(block_s * source_rate))
-    blocks = (_to_floats(frames[start : start + size]) for start in range(0, len(frames), size))
-    return mono_blocks(blocks, source_rate, rate=rate)
+    return (
+        Chunk(start / source_rate, source_rate, _to_floats(frames[start : start + size]))
+        for start in range(0, len(frames), size)
+    )
+
+
+def array_blocks(
+    samples: ArrayLike,
+    source_rate: int,
+    *,
+    rate: int,
+    block_s: float = 10.0,
+    channel: int | None = None,
+) -> Iterator[Floats]:
+    chunks = array_chunks(samples, source_rate, block_s)
+    return mono_blocks((channel_of(c.frames, channel) for c in chunks), source_rate, rate=rate)
 
 
 def _to_floats(frames: NDArray[Any]) -> Floats:
