@@ -4,19 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from phonoscope.audio.excerpt import Excerpt
     from phonoscope.config import AnalysisConfig, LimeConfig
     from phonoscope.core import PhonoscopeError
     from phonoscope.messages.result import Result
     from phonoscope.pipeline.analyzer import Analyzer
+    from phonoscope.study import analyze_study
 
-__all__ = ["AnalysisConfig", "Analyzer", "LimeConfig", "PhonoscopeError", "Result"]
+__all__ = [
+    "AnalysisConfig",
+    "Analyzer",
+    "Excerpt",
+    "LimeConfig",
+    "PhonoscopeError",
+    "Result",
+    "analyze_study",
+]
 
 _HOMES = {
     "AnalysisConfig": "config",
     "Analyzer": "pipeline.analyzer",
+    "Excerpt": "audio.excerpt",
     "LimeConfig": "config",
     "PhonoscopeError": "core",
     "Result": "messages.result",
+    "analyze_study": "study",
 }
 
 

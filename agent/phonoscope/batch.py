@@ -3,23 +3,25 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from phonoscope.audio.files import read_blocks
 from phonoscope.config import AnalysisConfig
 from phonoscope.core import PhonoscopeError
 from phonoscope.jobs import Job
 from phonoscope.messages.result import Result, Voice
-from phonoscope.pipeline.analyzer import Analyzer, source_name
+from phonoscope.pipeline.analyzer import Analyzer
 from phonoscope.pipeline.pooling import VoicePools, either
+from phonoscope.pipeline.recordings import Recording, source_name
 from phonoscope.pipeline.tasks import CONNECTED_TASKS, TASKS, choose_task
 from phonoscope.pipeline.voices import HeardVoice
 from phonoscope.text.language import place_spoken_language
@@ -35,6 +37,10 @@ _BYTES_WORTH_WORKERS = 8_000_000  # starting them costs about as much as analysi
 class Failure:
     message: str
     """One line, which names the file and the cause."""
+    job: Job
+
+
+Outcome = Result | Failure
 
 
 def _labelled(analyzer: Analyzer, result: Result, job: Job) -> Result:
@@ -46,7 +52,12 @@ def _labelled(analyzer: Analyzer, result: Result, job: Job) -> Result:
 def _result(analyzer: Analyzer, job: Job) -> Result:
     task = choose_task(job.task, job.text)
     result = analyzer.analyze_file(
-        job.path, task=task, text=job.text, language=job.language, first_language=job.first_language
+        job.path,
+        task=task,
+        text=job.text,
+        language=job.language,
+        first_language=job.first_language,
+        excerpt=job.excerpt,
     )
     return _labelled(analyzer, result, job)
 
@@ -54,7 +65,12 @@ def _result(analyzer: Analyzer, job: Job) -> Result:
 def _results(analyzer: Analyzer, job: Job) -> list[Result]:
     task = choose_task(job.task, job.text)
     results = analyzer.analyze_voices(
-        job.path, task=task, text=job.text, language=job.language, first_language=job.first_language
+        job.path,
+        task=task,
+        text=job.text,
+        language=job.language,
+        first_language=job.first_language,
+        excerpt=job.excerpt,
     )
     return [_labelled(analyzer, result, job) for result in results]
 
@@ -65,7 +81,9 @@ def _voices(analyzer: Analyzer, job: Job) -> list[HeardVoice] | None:
     if TASKS[task].measure:
         return None
     words = analyzer.prompt_words(task, job.text, job.language)
-    return analyzer.voices(read_blocks(job.path, rate=analyzer.rate), words, task, job.language)
+    recording = Recording.of_file(job.path, analyzer.rate, job.excerpt)
+    heard = analyzer.channel_voices(recording, words, task, job.language)
+    return [voice for channel in heard for voice in channel.voices]
 
 
 def _to_pool(analyzer: Analyzer, job: Job) -> list[HeardVoice] | Voice | None:
@@ -85,13 +103,25 @@ def _attempt(work: Callable[[Analyzer, Job], T], analyzer: Analyzer, job: Job) -
         return work(analyzer, job)
     except (PhonoscopeError, OSError) as error:
         cause = (isinstance(error, OSError) and error.strerror) or str(error)
-        return Failure(cause if job.path.name in cause else f"{job.path}: {cause}")
+        return Failure(cause if job.path.name in cause else f"{job.path}: {cause}", job)
     except Exception as error:  # one file must not cost the results of all after it
         cause = " ".join(f"{type(error).__name__}: {error}".split())
-        return Failure(f"{job.path}: its analysis failed ({cause})")
+        return Failure(f"{job.path}: its analysis failed ({cause})", job)
 
 
 _worker_analyzer = cache(Analyzer)
+
+
+def _start_worker() -> None:
+    """It leaves Ctrl-C to its parent, and ends with it, where it would wait for work for ever."""
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _in_worker(
@@ -124,7 +154,8 @@ def _map(
             is_alone = False
         except BrokenProcessPool:
             if is_alone:
-                yield Failure(f"{jobs[done].path}: its analysis crashed, or ran out of memory")
+                job = jobs[done]
+                yield Failure(f"{job.path}: its analysis crashed, or ran out of memory", job)
                 done += 1
             is_alone = not is_alone
 
@@ -134,7 +165,7 @@ def _in_pool(
 ) -> Iterator[T | Failure]:
     size = _JOBS_A_TASK if len(jobs) > 8 * workers * _JOBS_A_TASK else 1
     context = multiprocessing.get_context("spawn")  # a fork would copy LiteRT's and rich's threads
-    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(workers, context, _start_worker)
     try:
         # A bounded lead keeps memory flat when the reader is slower than the workers.
         pending: deque[Future[list[T | Failure]]] = deque()
@@ -191,30 +222,37 @@ def speaker_groups(jobs: Iterable[Job]) -> list[list[Job]]:
 
 
 def analyze_pooled(
+    analyzer: Analyzer, groups: Sequence[Sequence[Job]], *, workers: int | None = None
+) -> Iterator[Outcome]:
+    """One result for each of `speaker_groups`, after the failures of its files."""
+    return chain.from_iterable(analyze_groups(analyzer, groups, workers=workers))
+
+
+def analyze_groups(
     analyzer: Analyzer,
     groups: Sequence[Sequence[Job]],
     *,
     workers: int | None = None,
     on_file: Callable[[], object] = lambda: None,
-) -> Iterator[Result | Failure]:
-    """One result for each of `speaker_groups`, after the failures of its files."""
+) -> Iterator[list[Outcome]]:
+    """As `analyze_pooled`, with each group's outcomes together."""
     outcomes = _map(_to_pool, analyzer, [job for group in groups for job in group], workers)
     for group in groups:
-        pools, failures = VoicePools(analyzer.screener, analyzer.speaker_encoder), 0
+        pools = VoicePools(analyzer.screener, analyzer.speaker_encoder)
         words = VoicePools(analyzer.screener, analyzer.speaker_encoder, of_words=True)
         vowels = []
+        found: list[Outcome] = []
         for job in group:
             outcome = next(outcomes)
             on_file()
             if isinstance(outcome, Failure):
-                failures += 1
-                yield outcome
+                found.append(outcome)
             elif isinstance(outcome, Voice):
                 vowels.append(outcome)
             elif outcome is not None:
                 own = words if choose_task(job.task, job.text) == "word" else pools
                 own.add(source_name(job.path), outcome, job.text)
-        if failures < len(group):
+        if len(found) < len(group):
             languages = [job.language for job in group if job.language]
             language = next(filter(place_spoken_language, languages), next(iter(languages), None))
             first = "; ".join(dict.fromkeys(filter(None, (job.first_language for job in group))))
@@ -224,4 +262,6 @@ def analyze_pooled(
             )
             # Vowels tell of the voice, and never of the verdict.
             voice = with_vowels(result.voice, vowels, analyzer.screener.voice_norms)
-            yield replace(result, voice=voice, subject=group[0].subject, session=group[0].session)
+            subject, session = group[0].subject, group[0].session
+            found.append(replace(result, voice=voice, subject=subject, session=session))
+        yield found

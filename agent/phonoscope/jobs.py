@@ -4,12 +4,13 @@ import mimetypes
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
+from phonoscope.audio.excerpt import WHOLE, Excerpt
 from phonoscope.audio.files import SUFFIXES, read_blocks
-from phonoscope.audio.manifest import Row, read_manifest
-from phonoscope.core import PhonoscopeError
+from phonoscope.audio.manifest import Row, read_sheet
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,9 @@ class Job:
     first_language: str | None = None
     sex: str | None = None
     age: str | None = None
+    excerpt: Excerpt = WHOLE
+    line: int | None = None
+    """In its manifest."""
 
 
 def has_audio_name(path: Path) -> bool:
@@ -78,36 +82,33 @@ def path_jobs(paths: Iterable[Path]) -> tuple[list[Job], list[Path]]:
 
 def row_job(row: Row) -> Job:
     """It never reads `group`, so a label cannot reach a verdict."""
-    columns = ("task", "text", "language", "speaker", "session", "first_language", "sex", "age")
-    return Job(row.path, *map(row.get, columns))
+    return Job(
+        row.path,
+        task=row.get("task"),
+        text=row.get("text"),
+        language=row.get("language"),
+        subject=row.get("speaker"),
+        session=row.get("session"),
+        first_language=row.get("first_language"),
+        sex=row.get("sex"),
+        age=row.get("age"),
+        excerpt=row.excerpt,
+        line=row.line,
+    )
 
 
 def manifest_jobs(manifest: Path) -> list[Job]:
-    jobs = [row_job(row) for row in read_manifest(manifest)]
-    if not jobs:
-        raise PhonoscopeError(f"{manifest}: lists no recording")
-    return jobs
+    return list(map(row_job, read_sheet(manifest).rows))
 
 
-def override(
-    job: Job,
-    *,
-    task: str | None,
-    text: str | None,
-    language: str | None,
-    subject: str | None,
-    first_language: str | None = None,
-    sex: str | None = None,
-    age: str | None = None,
-) -> Job:
-    """Options win over a manifest's columns. A text that is given implies `reading`."""
-    return replace(
-        job,
-        task=task or (None if text else job.task),
-        text=text or job.text,
-        language=language or job.language,
-        subject=subject or job.subject,
-        first_language=first_language or job.first_language,
-        sex=sex or job.sex,
-        age=age or job.age,
-    )
+def _given(options: Job | Excerpt) -> dict[str, Any]:
+    values = {field.name: getattr(options, field.name) for field in fields(options)}
+    return {name: value for name, value in values.items() if value not in (None, "")}
+
+
+def override(job: Job, options: Job) -> Job:
+    """What `options` gives, but for its path, wins. A text that is given implies `reading`."""
+    limits = _given(options.excerpt)
+    own = {"path": job.path, "excerpt": replace(job.excerpt, **limits) if limits else job.excerpt}
+    task = {"task": None} if options.text else {}
+    return replace(job, **(task | _given(options) | own))

@@ -61,6 +61,8 @@ class _Track:
                 self._seek(from_s)
             frames = self._frames()
             if (first := next(frames, None)) is not None:
+                if from_s and first.pts is None:
+                    raise PhonoscopeError("it has no timestamps to seek by; export it as FLAC")
                 stamp_s = self._seconds(first.pts or 0)
                 self._origin_s = self._origin_s if from_s else stamp_s
                 at_s, frames = stamp_s - self._origin_s, chain([first], frames)

@@ -53,7 +53,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def read_seconds(cell: str, marks: set[str], unit: str = "s") -> float:
-    """65.5, 65,5, 1:05.5, 0:01:05.5, 1m5.5s or 65500 ms. `marks` are the table's `decimal_marks`."""
+    """65.5, 65,5, 1:05.5, 0:01:05.5, 1m5.5s or 65500 ms. `marks` are from `decimal_marks`."""
     text = cell.lower()
     if plain := _PLAIN.fullmatch(text):
         number = plain[1]

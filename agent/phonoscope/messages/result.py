@@ -420,7 +420,7 @@ class Result(Envelope, kw_only=True, tag="result"):
             parts.append(f"channel {self.channel}")
         if stretches := self.stretches:
             count = f"{len(stretches)} stretches from " if stretches[1:] else ""
-            parts.append(f"{count}{stretches[0].start_s:g} to {stretches[-1].end_s:g} s")
+            parts.append(f"{count}{stretches[0].start_s:.9g} to {stretches[-1].end_s:.9g} s")
         if self.voice_number:
             parts.append(f"voice {self.voice_number}")
         return ", ".join(parts)

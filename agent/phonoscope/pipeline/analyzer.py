@@ -1,16 +1,17 @@
 """The one pipeline, from audio to a result, that every command and the Python API use."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from phonoscope.audio import files
+from phonoscope.audio.excerpt import WHOLE, Excerpt
 from phonoscope.config import AnalysisConfig
 from phonoscope.core.arrays import Doubles, Floats
 from phonoscope.features.segments import Segment
@@ -23,16 +24,31 @@ from phonoscope.models.rules import Rules
 from phonoscope.models.speaker_encoder import SpeakerEncoder, load_speaker_encoder
 from phonoscope.pipeline.extraction import EvidenceExtractor, Heard, combine
 from phonoscope.pipeline.phrases import Phrases
+from phonoscope.pipeline.recordings import Recording, without_crosstalk
 from phonoscope.pipeline.screener import load_screener
 from phonoscope.pipeline.tasks import TASKS, analyze_voice_task, choose_task
 from phonoscope.pipeline.voices import HeardVoice, each_voice, gather_voices, settle, worst_voice
 from phonoscope.text.language import ENGLISH, language_code, place_spoken_language
 from phonoscope.text.lexicon import Word, pronounce_text
 
+_CHANNELS_NOTE = "The channels hold different sound, so each was screened. --channel chooses one."
 
-def source_name(path: Path) -> str:
-    """A file's name as text that JSON can hold, whatever bytes it has on the disk."""
-    return os.fsencode(path.name).decode(errors="replace")
+
+class ChannelVoices(NamedTuple):
+    channel: int | None
+    voices: list[HeardVoice]
+    phrases: Phrases
+
+
+def _worst(results: Sequence[Result]) -> Result:
+    if not results[1:]:
+        return replace(results[0], turns=())
+    worst = worst_voice(results)
+    if all(result.channel == worst.channel for result in results):
+        return worst
+    *others, voices = worst.screening.reasons
+    reasons = (*others, replace(voices, text=f"{voices.text} {_CHANNELS_NOTE}"))
+    return replace(worst, screening=replace(worst.screening, reasons=reasons))
 
 
 class Analyzer:
@@ -68,17 +84,10 @@ class Analyzer:
         text: str | None = None,
         language: str | None = None,
         first_language: str | None = None,
+        excerpt: Excerpt = WHOLE,
     ) -> Result:
-        blocks = files.read_blocks(Path(path), rate=self.rate)
-        source = source_name(Path(path))
-        return self.analyze_blocks(
-            blocks,
-            task=task,
-            text=text,
-            language=language,
-            first_language=first_language,
-            source=source,
-        )
+        recording = Recording.of_file(Path(path), self.rate, excerpt)
+        return _worst(self._each(recording, task, text, language, first_language))
 
     def analyze_samples(
         self,
@@ -91,12 +100,8 @@ class Analyzer:
         first_language: str | None = None,
     ) -> Result:
         """`samples` is (samples,) or (samples, channels): floats, or integers at full scale."""
-        from phonoscope.audio.mono import array_blocks
-
-        blocks = array_blocks(samples, rate, rate=self.rate)
-        return self.analyze_blocks(
-            blocks, task=task, text=text, language=language, first_language=first_language
-        )
+        recording = Recording.of_samples(samples, rate, self.rate)
+        return _worst(self._each(recording, task, text, language, first_language))
 
     def analyze_blocks(
         self,
@@ -109,8 +114,8 @@ class Analyzer:
         source: str = "samples",
     ) -> Result:
         """One recording, as mono blocks at `self.rate`. Of several voices, the worst counts."""
-        results = self._each(blocks, task, text, language, first_language, source)
-        return worst_voice(results) if results[1:] else replace(results[0], turns=())
+        recording = Recording(source, lambda _: blocks)
+        return _worst(self._each(recording, task, text, language, first_language))
 
     def analyze_voices(
         self,
@@ -120,36 +125,79 @@ class Analyzer:
         text: str | None = None,
         language: str | None = None,
         first_language: str | None = None,
+        excerpt: Excerpt = WHOLE,
     ) -> list[Result]:
         """A result for each voice in a file, with its turns, in the order that they first spoke."""
-        blocks, source = files.read_blocks(Path(path), rate=self.rate), source_name(Path(path))
-        return each_voice(self._each(blocks, task, text, language, first_language, source))
+        recording = Recording.of_file(Path(path), self.rate, excerpt)
+        return each_voice(self._each(recording, task, text, language, first_language))
 
     def _each(
         self,
-        blocks: Iterable[Floats],
+        recording: Recording,
         task: Task | None,
         text: str | None,
         language: str | None,
         first_language: str | None,
-        source: str,
     ) -> list[Result]:
         task = choose_task(task, text)
-        judge = partial(self.screener.judge, task=task, language=language, source=source)
+        judge = partial(self.screener.judge, task=task, language=language, source=recording.source)
+        results: list[Result] = []
         if measure := TASKS[task].measure:
-            return [
-                analyze_voice_task(
-                    blocks, measure, judge(Evidence()), self.extractor, self.screener
-                )
-            ]
-        words = self.prompt_words(task, text, language)
-        results, phrases = [], Phrases(self.extractor, self.screener)
-        # Anyone says single words slowly, so the norms of phrases do not fit them.
-        on_segment = None if task == "word" else phrases.add
-        for voice in self.voices(blocks, words, task, language, on_segment):
-            result = judge(voice.evidence, first_language=first_language)
-            results.append(replace(self._marked(result, voice, text), turns=voice.turns))
-        return phrases.confirmed(results)
+
+            def take(channel: int | None) -> Result:
+                blocks, blank = recording.blocks(channel), judge(Evidence())
+                result = analyze_voice_task(blocks, measure, blank, self.extractor, self.screener)
+                return replace(result, channel=channel)
+
+            apart = (take(own.number) for own in recording.own_channels())
+            results = [each for each in apart if each.speech_s] or [take(recording.channel)]
+        else:
+            words = self.prompt_words(task, text, language)
+            # Anyone says single words slowly, so the norms of phrases do not fit them.
+            heard = self.channel_voices(recording, words, task, language, by_phrase=task != "word")
+            for channel, voices, phrases in heard:
+                own = []
+                for voice in voices:
+                    result = judge(voice.evidence, first_language=first_language)
+                    result = self._marked(result, voice, text)
+                    own.append(replace(result, turns=voice.turns, channel=channel))
+                results += phrases.confirmed(own)
+            results.sort(key=lambda result: result.turns[0].start_s if result.turns else 0)
+        stretches = recording.stretches(results[0].duration_s)
+        return [replace(result, stretches=stretches) for result in results]
+
+    def channel_voices(
+        self,
+        recording: Recording,
+        words: Sequence[Word],
+        task: Task,
+        language: str | None,
+        *,
+        by_phrase: bool = False,
+    ) -> list[ChannelVoices]:
+        """As `voices`, with the file's times. Channels that hold different sound are not mixed."""
+
+        def hear(channel: int | None) -> ChannelVoices:
+            phrases = Phrases(self.extractor, self.screener)
+
+            def add(segment: Segment) -> None:
+                for piece in recording.segments_in_file(segment):
+                    phrases.add(piece)
+
+            blocks = recording.blocks(channel)
+            voices = self.voices(blocks, words, task, language, add if by_phrase else None)
+            return ChannelVoices(channel, list(map(recording.voice_in_file, voices)), phrases)
+
+        def is_of_concern(voice: HeardVoice) -> bool:
+            result = self.screener.judge(voice.evidence, task=task, language=language, source="")
+            return result.screening.is_outside_norms
+
+        apart = []
+        for own in recording.own_channels():
+            heard = hear(own.number)
+            if voices := without_crosstalk(heard.voices, own, is_of_concern):
+                apart.append(heard._replace(voices=voices))
+        return apart or [hear(recording.channel)]
 
     def analyze_utterances(
         self, utterances: Iterable[Utterance], *, task: Task, text: str | None, source: str

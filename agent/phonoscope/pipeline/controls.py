@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from phonoscope.audio.manifest import Row, read_manifest
+from phonoscope.audio.manifest import Row, read_sheet
 from phonoscope.core import PhonoscopeError
 from phonoscope.messages.result import Verdict
 from phonoscope.pipeline.analyzer import Analyzer
@@ -41,7 +41,7 @@ def control_rows(manifest: Path) -> list[Row]:
     """The controls' connected speech."""
     rows = [
         row
-        for row in read_manifest(manifest)
+        for row in read_sheet(manifest).rows
         if group_of(row, manifest) == CONTROL
         if choose_task(row.get("task"), row.get("text")) in CONNECTED_TASKS
     ]

@@ -8,7 +8,14 @@ from typing import get_args
 
 from phonoscope.core.phonology import FEATURES
 from phonoscope.messages import Alert, ExamSummary, Message
-from phonoscope.messages.result import TYPICAL_CAVEAT, Contrast, Result, Subsystem, SubsystemName
+from phonoscope.messages.result import (
+    TYPICAL_CAVEAT,
+    Contrast,
+    Result,
+    Span,
+    Subsystem,
+    SubsystemName,
+)
 from phonoscope.store import type_of
 from phonoscope.verdict.subsystems import lost_contrasts, summarise_subsystems
 from phonoscope.views import findings, wording
@@ -53,6 +60,10 @@ def _cell(value: object) -> object:
     return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
 
 
+def spans_text(spans: Iterable[Span]) -> str:
+    return ", ".join(f"{span.start_s:.9g} to {span.end_s:.9g} s" for span in spans)
+
+
 def _states(subsystems: Iterable[Subsystem]) -> dict[str, str]:
     return {f"subsystems.{each.name}": each.state for each in subsystems}
 
@@ -63,7 +74,7 @@ def result_findings(result: Result) -> dict[str, str]:
     return _states(summarise_subsystems([result])) | {
         "prompt.unclear_words": " ".join(w.text for w in findings.words_of(result, "unclear")),
         "prompt.missing_words": " ".join(w.text for w in findings.words_of(result, "missing")),
-        "unclear": ", ".join(f"{span.start_s:g} to {span.end_s:g} s" for span in result.unclear),
+        "unclear": spans_text(result.unclear),
         "contrasts.lost": " ".join(lost_contrasts(result)),
         "change.state": change.state if change else "",
         "change.earlier": change.earlier.id if change else "",

@@ -2,19 +2,16 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from phonoscope.cli import options
 from phonoscope.core import PhonoscopeError
 from phonoscope.messages.result import NOT_A_DIAGNOSIS, Result, Task
-
-if TYPE_CHECKING:
-    from phonoscope.jobs import Job
 
 _NEXT_STEPS = """\
 To go on:
@@ -23,24 +20,6 @@ To go on:
   {program} run                  listen on the microphone (needs PortAudio: libportaudio2)
   {program} run --broker mqtt://localhost:1883     and publish over MQTT
 """
-
-
-def _check_comparable(listed: Sequence["Job"], by: str, *, from_folder: bool) -> None:
-    if by == "voice":
-        raise PhonoscopeError("--compare cannot tell which voice is whose; leave out --by voice")
-    if from_folder:
-        raise PhonoscopeError(
-            "--compare cannot tell the order of a folder's visits; name the files, earliest first"
-        )
-    visits = {
-        (job.subject, job.session or (None if by == "speaker" else index))
-        for index, job in enumerate(listed)
-    }
-    if len(visits) == len({subject for subject, _ in visits}):
-        raise PhonoscopeError(
-            "--compare needs two visits of one speaker: two files, or a manifest with the columns "
-            "'speaker' and 'session'"
-        )
 
 
 def analyze_command(
@@ -64,6 +43,23 @@ def analyze_command(
     ] = None,
     age: Annotated[int | None, Option(min=1, max=120, help="In years, as for --sex.")] = None,
     subject: options.Subject = None,
+    channel: Annotated[
+        int | None, Option(min=1, metavar="N", help="Screen this channel alone. The left is 1.")
+    ] = None,
+    tier: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Screen only this tier's intervals, from the TextGrid, ELAN or RTTM file beside "
+            "each recording.",
+        ),
+    ] = None,
+    tier_label: Annotated[
+        str | None, Option(metavar="TEXT", help="Only the tier's intervals with this label.")
+    ] = None,
+    tier_file: Annotated[
+        Path | None, Option(metavar="FILE", help="The tier's file, if it has another name.")
+    ] = None,
     compare: Annotated[
         bool,
         Option(
@@ -75,6 +71,13 @@ def analyze_command(
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a report to print.")
     ] = None,
+    csv: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.csv",
+            help="Write a table with one result a row. A stopped run then goes on where it was.",
+        ),
+    ] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes. [default: each core]")] = None,
     norms: options.NormsFile = None,
     models: options.Models = None,
@@ -82,74 +85,70 @@ def analyze_command(
     as_json: options.Json = False,
 ) -> None:
     """Screen recordings."""
-    from phonoscope import batch, jobs
+    from phonoscope.audio.excerpt import Excerpt
+    from phonoscope.batch import Failure
     from phonoscope.cli.summary import print_message, printable, progress_bar
     from phonoscope.config.loading import load_config
     from phonoscope.device.private_file import Kind, check_output
+    from phonoscope.jobs import Job
     from phonoscope.pipeline.analyzer import Analyzer
-    from phonoscope.verdict.change import Visits
+    from phonoscope.study import Study
+    from phonoscope.study.journal import GOES_ON
     from phonoscope.views.wording import outcome as outcome_of
 
-    listed, not_audio = jobs.path_jobs(paths or [])
-    listed += jobs.manifest_jobs(manifest) if manifest else []
-    if not listed:
-        raise PhonoscopeError("give audio files, a folder or --manifest; or try `phonoscope demo`")
-    listed = [
-        jobs.override(
-            job,
-            task=task,
-            text=text,
-            language=language,
-            subject=subject,
-            first_language=first_language,
-            sex=sex,
-            age=str(age) if age else None,
-        )
-        for job in listed
-    ]
-    if compare:
-        _check_comparable(listed, by, from_folder=any(path.is_dir() for path in paths or []))
+    given = Job(
+        Path(),
+        task=task,
+        text=text,
+        language=language,
+        subject=subject,
+        first_language=first_language,
+        sex=sex,
+        age=str(age) if age else None,
+        excerpt=Excerpt(channel=channel, tier=tier, tier_label=tier_label, tier_file=tier_file),
+    )
+    study = Study(paths or [], manifest, given, by=by, compare=compare)
     if report and (report.suffix.lower() not in (".html", ".htm") or not report.parent.is_dir()):
         # Also keeps `--report *.wav` from writing over the first recording.
         raise PhonoscopeError(f"{report}: --report needs an .html name in a folder that exists")
-    check_output(report, Kind.REPORT, [manifest, *(job.path for job in listed)])
+    check_output(report, Kind.REPORT, study.inputs())
     overrides = {"analysis.models": models and str(models), "analysis.norms": norms and str(norms)}
     analyzer = Analyzer(load_config(config, overrides).analysis)
 
     tally: Counter[str] = Counter()
-    kept, not_screened, visits = [], [], Visits()
-    with progress_bar(len(listed), wanted=not (as_json and sys.stdout.isatty())) as advance:
-        outcomes: Iterator[Result | list[Result] | batch.Failure]
-        if by == "speaker":
-            groups = batch.speaker_groups(listed)
-            outcomes = batch.analyze_pooled(analyzer, groups, workers=workers, on_file=advance)
-        elif by == "voice":
-            outcomes = batch.analyze_by_voice(analyzer, listed, workers=workers)
-        else:
-            outcomes = batch.analyze_each(analyzer, listed, workers=workers)
-        for outcome in outcomes:
-            if by != "speaker":
-                advance()
-            if isinstance(outcome, batch.Failure):
-                tally["not analysed"] += 1
-                not_screened.append(printable(outcome.message))
-                print(f"phonoscope: {not_screened[-1]}", file=sys.stderr)
-                continue
-            for each in outcome if isinstance(outcome, list) else [outcome]:
-                result = visits.add(each) if compare else each
-                tally[outcome_of(result).label.lower()] += 1
-                print_message(result, as_json=as_json)
+    kept, not_screened = [], []
+    try:
+        with (
+            progress_bar(len(study.jobs), wanted=not (as_json and sys.stdout.isatty())) as advance,
+            closing(study.run(analyzer, csv=csv, workers=workers, on_file=advance)) as outcomes,
+        ):
+            for _, outcome in outcomes:
+                if isinstance(outcome, Failure):
+                    tally["not analysed"] += 1
+                    not_screened.append(printable(outcome.message))
+                    print(f"phonoscope: {not_screened[-1]}", file=sys.stderr)
+                    continue
+                tally[outcome_of(outcome).label.lower()] += 1
+                if as_json or not csv:
+                    print_message(outcome, as_json=as_json)
                 if report:
-                    kept.append(result)
+                    kept.append(outcome)
+    except KeyboardInterrupt:
+        if csv:
+            print(f"phonoscope: stopped; {GOES_ON}", file=sys.stderr)
+        raise
 
-    if not_audio:
-        names = printable(", ".join(map(str, not_audio)))
+    if study.not_audio:
+        names = printable(", ".join(map(str, study.not_audio)))
         not_screened.append(f"Hidden or not audio, so not screened: {names}")
         print(not_screened[-1], file=sys.stderr)
     if not as_json and set(tally) != {"not analysed"}:
-        if tally.total() > 1:
+        if tally.total() > 1 or csv:
             print(", ".join(f"{count} {verdict}" for verdict, count in tally.most_common()))
         print(NOT_A_DIAGNOSIS)
+    if csv:
+        reused = f" ({study.reused} of {len(study.jobs)} recordings from an earlier run)"
+        print(f"Table: {printable(str(csv))}{reused if study.reused else ''}", file=sys.stderr)
     if report:
         from phonoscope.views.report import write_report
 
@@ -268,7 +267,7 @@ def norms_command(
     from phonoscope.cli.summary import printable, progress_bar
     from phonoscope.config.loading import load_config
     from phonoscope.device.private_file import Kind, check_output, replacing
-    from phonoscope.jobs import Job
+    from phonoscope.jobs import Job, override, row_job
     from phonoscope.models.norms import save_norms
     from phonoscope.pipeline.analyzer import Analyzer
     from phonoscope.pipeline.controls import control_rows, one_language, verdicts_left_out
@@ -281,7 +280,7 @@ def norms_command(
     bundle, limits = analyzer.bundle, analyzer.rules.limits
     spoken = one_language(rows, language or settings.language or bundle.norms.language)
 
-    jobs = [Job(r.path, r.get("task"), r.get("text"), spoken, r.get("speaker")) for r in rows]
+    jobs = [override(row_job(row), Job(Path(), language=spoken)) for row in rows]
     controls, failures = [], 0
     with progress_bar(len(jobs)) as advance:
         for job, outcome in zip(jobs, batch.gather_each(analyzer, jobs), strict=True):

@@ -1,0 +1,145 @@
+"""What is heard of a file or an array, and where in it that was."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+from msgspec import structs
+from numpy.typing import ArrayLike
+
+from phonoscope.audio import files
+from phonoscope.audio.channels import TICK_S, OwnChannel, own_channels
+from phonoscope.audio.excerpt import Chunk, Excerpt, Interval, Splice
+from phonoscope.audio.mono import array_blocks, array_chunks
+from phonoscope.audio.tiers import choose_intervals
+from phonoscope.core.arrays import Floats
+from phonoscope.features.segments import Segment
+from phonoscope.measures.evidence import Window
+from phonoscope.measures.words import Sound, Stretch
+from phonoscope.messages.result import Span
+from phonoscope.models.posteriors import FRAME_S
+from phonoscope.pipeline.voices import HeardVoice
+
+_Timed = TypeVar("_Timed", Sound, Stretch)
+_WINDOW_S = 1.0  # the CNN's
+_LEAST_OWN_SHARE = 0.2  # chosen by hand: more than people talk over each other
+
+
+def source_name(path: Path) -> str:
+    """A file's name as text that JSON can hold, whatever bytes it has on the disk."""
+    return os.fsencode(path.name).decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Recording:
+    source: str
+    blocks: Callable[[int | None], Iterable[Floats]]
+    """Of one channel, or of the mix, at the models' rate."""
+    ticks: Callable[[], Iterable[Chunk]] = tuple
+    channel: int | None = None
+    intervals: Sequence[Interval] = ()
+
+    @classmethod
+    def of_file(cls, path: Path, rate: int, excerpt: Excerpt) -> Self:
+        intervals = choose_intervals(path, excerpt)
+        return cls(
+            source_name(path),
+            lambda channel: files.read_blocks(
+                path, rate=rate, intervals=intervals, channel=channel
+            ),
+            partial(files.read_chunks, path, TICK_S, intervals),
+            excerpt.channel,
+            intervals,
+        )
+
+    @classmethod
+    def of_samples(cls, samples: ArrayLike, source_rate: int, rate: int) -> Self:
+        return cls(
+            "samples",
+            lambda channel: array_blocks(samples, source_rate, rate=rate, channel=channel),
+            partial(array_chunks, samples, source_rate, TICK_S),
+        )
+
+    def own_channels(self) -> list[OwnChannel]:
+        """Those that must be heard one by one, unless one was chosen."""
+        return [] if self.channel else own_channels(self.ticks())
+
+    @cached_property
+    def _splice(self) -> Splice:
+        return Splice(self.intervals)
+
+    def _spans(self, start_s: float, end_s: float) -> Iterator[Span]:
+        return (Span(start_s=a, end_s=b) for a, b in self._splice.pieces(start_s, end_s))
+
+    def stretches(self, duration_s: float) -> tuple[Span, ...]:
+        """As they were asked for, but ending with the file. `duration_s` is what was heard."""
+        if not self.intervals:
+            return ()
+        *before, last = self.intervals
+        end_s = self._splice.pieces(duration_s, duration_s)[0].end_s
+        last = Interval(last.start_s, end_s if end_s < last.end_s - FRAME_S else last.end_s)
+        return tuple(Span(start_s=round(a, 3), end_s=round(b, 3)) for a, b in (*before, last))
+
+    def segments_in_file(self, segment: Segment) -> Iterator[Segment]:
+        """Cut at each join, and with the file's times."""
+        if not self.intervals:
+            yield segment
+            return
+        done_s = 0.0
+        for start_s, end_s in self._splice.pieces(segment.start_s, segment.end_s):
+            first = round(done_s / FRAME_S)
+            done_s += end_s - start_s
+            if first < (stop := min(round(done_s / FRAME_S), len(segment.frames.cepstra))):
+                yield replace(segment[first:stop], start_s=start_s)
+
+    def voice_in_file(self, voice: HeardVoice) -> HeardVoice:
+        """With the file's times."""
+        if not self.intervals:
+            return voice
+        cnn = replace(voice.evidence.cnn, top_window=self._window(voice.evidence.cnn.top_window))
+        return replace(
+            voice,
+            evidence=replace(voice.evidence, cnn=cnn),
+            turns=tuple(span for t in voice.turns for span in self._spans(t.start_s, t.end_s)),
+            words=tuple(replace(w, sounds=tuple(map(self._moved, w.sounds))) for w in voice.words),
+            stretches=tuple(map(self._moved, voice.stretches)),
+        )
+
+    def _moved(self, timed: _Timed) -> _Timed:
+        pieces = self._splice.pieces(timed.start_s, timed.end_s)
+        start_s, end_s = max(pieces, key=lambda piece: piece.end_s - piece.start_s)
+        return replace(timed, start_s=start_s, end_s=end_s)
+
+    def _window(self, window: Window | None) -> Window | None:
+        """None across a join, since the file has no such second to explain."""
+        if window is None:
+            return None
+        (start_s, _), *others = self._splice.pieces(window.start_s, window.start_s + _WINDOW_S)
+        by_s = start_s - window.start_s
+        phones = tuple(
+            structs.replace(p, start_s=round(p.start_s + by_s, 3), end_s=round(p.end_s + by_s, 3))
+            for p in window.phones
+        )
+        return None if others else replace(window, start_s=start_s, phones=phones)
+
+
+def without_crosstalk(
+    voices: Sequence[HeardVoice], channel: OwnChannel, is_of_concern: Callable[[HeardVoice], bool]
+) -> list[HeardVoice]:
+    """A voice that another channel hears better is left to that one, unless it is of concern."""
+
+    def own_s(voice: HeardVoice) -> float:
+        return channel.leads_in((turn.start_s, turn.end_s) for turn in voice.turns)
+
+    owner = max(voices, key=own_s)
+    return [
+        voice
+        for voice in voices
+        if voice.turns or voice.evidence.speech_s
+        if voice is owner
+        or own_s(voice) >= _LEAST_OWN_SHARE * sum(t.end_s - t.start_s for t in voice.turns)
+        or is_of_concern(voice)
+    ]
