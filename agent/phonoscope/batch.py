@@ -82,8 +82,12 @@ def _voices(analyzer: Analyzer, job: Job) -> list[HeardVoice] | None:
         return None
     words = analyzer.prompt_words(task, job.text, job.language)
     recording = Recording.of_file(job.path, analyzer.rate, job.excerpt)
-    heard = analyzer.channel_voices(recording, words, task, job.language)
-    return [voice for channel in heard for voice in channel.voices]
+
+    def hear(part: Recording) -> Iterator[HeardVoice]:
+        return map(part.voice_in_file, analyzer.voices(part.blocks(), words, task, job.language))
+
+    apart = chain.from_iterable(map(hear, recording.apart()))
+    return [each for each in apart if each.evidence.speech_s or each.turns] or list(hear(recording))
 
 
 def _to_pool(analyzer: Analyzer, job: Job) -> list[HeardVoice] | Voice | None:

@@ -1,7 +1,7 @@
 """The part of a recording that is screened: stretches of its time, and one of its channels."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import inf, isfinite
@@ -73,9 +73,12 @@ class Track(Protocol):
         ...
 
 
-def cut(track: Track, intervals: Iterable[Interval]) -> Iterator[Chunk]:
-    """The audio of `intervals`, which are in order and apart. Long gaps are not decoded."""
+def cut(track: Track, intervals: Sequence[Interval]) -> Iterator[Chunk]:
+    """The audio of `intervals`, which are in order and apart, or else all. It skips long gaps."""
     chunks = track.chunks(0)
+    if not intervals:
+        yield from chunks
+        return
     chunk, reached_s = next(chunks, None), 0.0
     if chunk is None:
         return
@@ -106,6 +109,18 @@ def channel_of(frames: Floats, channel: int | None) -> Floats:
     if channel > frames.shape[1]:
         raise PhonoscopeError(f"there is no channel {channel}: the recording has {frames.shape[1]}")
     return frames[:, channel - 1 : channel]
+
+
+def overlap(some: Sequence[Interval], others: Sequence[Interval]) -> list[Interval]:
+    """The time that is in both. Each list is in order and apart."""
+    common, ends = [], [each.end_s for each in others]
+    for one in some:
+        for index in range(bisect_right(ends, one.start_s), len(others)):
+            start_s, end_s = others[index]
+            if start_s >= one.end_s:
+                break
+            common.append(Interval(max(start_s, one.start_s), min(end_s, one.end_s)))
+    return common
 
 
 class Splice:

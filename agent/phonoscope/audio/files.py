@@ -94,7 +94,7 @@ def _check_is_file(path: Path) -> None:
 def _chunks(path: Path, block_s: float, intervals: Sequence[Interval]) -> Iterator[Chunk]:
     _check_is_file(path)
     with path.open("rb", buffering=0) as file, _open_track(file, block_s) as track:
-        yield from cut(track, intervals) if intervals else track.chunks(0)
+        yield from cut(track, intervals)
 
 
 @contextmanager

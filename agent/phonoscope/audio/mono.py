@@ -3,14 +3,14 @@
 I2S and cheap USB microphones add a constant or drifting offset.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from phonoscope.audio.excerpt import Chunk, channel_of
+from phonoscope.audio.excerpt import Chunk, Interval, channel_of, cut
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Doubles, Floats
 
@@ -148,9 +148,7 @@ def mono_blocks(blocks: Iterable[Floats], source_rate: float, *, rate: int) -> I
     yield from filter(len, [mono.finish()])
 
 
-def array_chunks(samples: ArrayLike, source_rate: int, block_s: float) -> Iterator[Chunk]:
-    """`samples` is (samples,) or (samples, channels): floats, or integers at full scale."""
-    _check_rate(source_rate)
+def _as_frames(samples: ArrayLike) -> NDArray[Any]:
     array = np.asarray(samples)
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         raise PhonoscopeError("the samples must be real numbers, (samples,) or (samples, channels)")
@@ -164,11 +162,23 @@ def array_chunks(samples: ArrayLike, source_rate: int, block_s: float) -> Iterat
         raise PhonoscopeError(
             f"the samples have the shape {array.shape}; transpose them to (samples, channels)"
         )
-    size = max(1, int(block_s * source_rate))
-    return (
-        Chunk(start / source_rate, source_rate, _to_floats(frames[start : start + size]))
-        for start in range(0, len(frames), size)
-    )
+    return frames
+
+
+class ArrayTrack:
+    """`samples` is (samples,) or (samples, channels): floats, or integers at full scale."""
+
+    can_seek = False
+
+    def __init__(self, samples: ArrayLike, rate: int, block_s: float) -> None:
+        _check_rate(rate)
+        self._frames, self._rate = _as_frames(samples), rate
+        self._size = max(1, int(block_s * rate))
+
+    def chunks(self, from_s: float) -> Iterator[Chunk]:
+        for start in range(0, len(self._frames), self._size):
+            frames = _to_floats(self._frames[start : start + self._size])
+            yield Chunk(start / self._rate, self._rate, frames)
 
 
 def array_blocks(
@@ -177,9 +187,10 @@ def array_blocks(
     *,
     rate: int,
     block_s: float = 10.0,
+    intervals: Sequence[Interval] = (),
     channel: int | None = None,
 ) -> Iterator[Floats]:
-    chunks = array_chunks(samples, source_rate, block_s)
+    chunks = cut(ArrayTrack(samples, source_rate, block_s), intervals)
     return mono_blocks((channel_of(c.frames, channel) for c in chunks), source_rate, rate=rate)
 
 

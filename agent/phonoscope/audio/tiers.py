@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from phonoscope.audio.excerpt import Excerpt, Interval
+from phonoscope.audio.excerpt import Excerpt, Interval, overlap
 from phonoscope.audio.saved_text import read_text
 from phonoscope.core import PhonoscopeError
 
@@ -184,12 +184,12 @@ def choose_intervals(recording: Path, excerpt: Excerpt) -> list[Interval]:
     except PhonoscopeError as error:
         raise PhonoscopeError(f"{recording}: {error}") from error
     intervals: list[Interval] = []
-    for mark in sorted(marks, key=lambda mark: mark.start_s):
-        first, last = max(mark.start_s, start_s), min(mark.end_s, end_s)
+    for first, last, _ in sorted(marks, key=lambda mark: mark.start_s):
+        if intervals and first <= intervals[-1].end_s:
+            first, last = intervals[-1].start_s, max(last, intervals.pop().end_s)
         if first < last:
-            if intervals and first <= intervals[-1].end_s:
-                first, last = intervals[-1].start_s, max(last, intervals.pop().end_s)
             intervals.append(Interval(first, last))
+    intervals = overlap(intervals, [Interval(start_s, end_s)])
     if not intervals:
         raise PhonoscopeError(
             f"{recording}: the tier {excerpt.tier!r} marks nothing between the start and the end"

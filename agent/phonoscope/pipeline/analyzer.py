@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,7 +23,7 @@ from phonoscope.models.rules import Rules
 from phonoscope.models.speaker_encoder import SpeakerEncoder, load_speaker_encoder
 from phonoscope.pipeline.extraction import EvidenceExtractor, Heard, combine
 from phonoscope.pipeline.phrases import Phrases
-from phonoscope.pipeline.recordings import Recording, without_crosstalk
+from phonoscope.pipeline.recordings import Recording
 from phonoscope.pipeline.screener import load_screener
 from phonoscope.pipeline.tasks import TASKS, analyze_voice_task, choose_task
 from phonoscope.pipeline.voices import HeardVoice, each_voice, gather_voices, settle, worst_voice
@@ -32,12 +31,6 @@ from phonoscope.text.language import ENGLISH, language_code, place_spoken_langua
 from phonoscope.text.lexicon import Word, pronounce_text
 
 _CHANNELS_NOTE = "The channels hold different sound, so each was screened. --channel chooses one."
-
-
-class ChannelVoices(NamedTuple):
-    channel: int | None
-    voices: list[HeardVoice]
-    phrases: Phrases
 
 
 def _worst(results: Sequence[Result]) -> Result:
@@ -114,7 +107,7 @@ class Analyzer:
         source: str = "samples",
     ) -> Result:
         """One recording, as mono blocks at `self.rate`. Of several voices, the worst counts."""
-        recording = Recording(source, lambda _: blocks)
+        recording = Recording(source, lambda **_: blocks)
         return _worst(self._each(recording, task, text, language, first_language))
 
     def analyze_voices(
@@ -140,64 +133,45 @@ class Analyzer:
         first_language: str | None,
     ) -> list[Result]:
         task = choose_task(task, text)
+        screen = partial(self._screen, task, text, language, first_language)
+        results = [
+            result
+            for channel in recording.apart()
+            for result in screen(channel)
+            if result.speech_s or result.turns  # or the channel holds only noise
+        ]
+        results.sort(key=lambda result: result.turns[0].start_s if result.turns else 0)
+        return results or screen(recording)
+
+    def _screen(
+        self,
+        task: Task,
+        text: str | None,
+        language: str | None,
+        first_language: str | None,
+        recording: Recording,
+    ) -> list[Result]:
         judge = partial(self.screener.judge, task=task, language=language, source=recording.source)
-        results: list[Result] = []
         if measure := TASKS[task].measure:
-
-            def take(channel: int | None) -> Result:
-                blocks, blank = recording.blocks(channel), judge(Evidence())
-                result = analyze_voice_task(blocks, measure, blank, self.extractor, self.screener)
-                return replace(result, channel=channel)
-
-            apart = (take(own.number) for own in recording.own_channels())
-            results = [each for each in apart if each.speech_s] or [take(recording.channel)]
+            blocks, blank = recording.blocks(), judge(Evidence())
+            results = [analyze_voice_task(blocks, measure, blank, self.extractor, self.screener)]
         else:
             words = self.prompt_words(task, text, language)
-            # Anyone says single words slowly, so the norms of phrases do not fit them.
-            heard = self.channel_voices(recording, words, task, language, by_phrase=task != "word")
-            for channel, voices, phrases in heard:
-                own = []
-                for voice in voices:
-                    result = judge(voice.evidence, first_language=first_language)
-                    result = self._marked(result, voice, text)
-                    own.append(replace(result, turns=voice.turns, channel=channel))
-                results += phrases.confirmed(own)
-            results.sort(key=lambda result: result.turns[0].start_s if result.turns else 0)
-        stretches = recording.stretches(results[0].duration_s)
-        return [replace(result, stretches=stretches) for result in results]
+            results, phrases = [], Phrases(self.extractor, self.screener)
 
-    def channel_voices(
-        self,
-        recording: Recording,
-        words: Sequence[Word],
-        task: Task,
-        language: str | None,
-        *,
-        by_phrase: bool = False,
-    ) -> list[ChannelVoices]:
-        """As `voices`, with the file's times. Channels that hold different sound are not mixed."""
-
-        def hear(channel: int | None) -> ChannelVoices:
-            phrases = Phrases(self.extractor, self.screener)
-
-            def add(segment: Segment) -> None:
+            def hear_phrases(segment: Segment) -> None:
                 for piece in recording.segments_in_file(segment):
                     phrases.add(piece)
 
-            blocks = recording.blocks(channel)
-            voices = self.voices(blocks, words, task, language, add if by_phrase else None)
-            return ChannelVoices(channel, list(map(recording.voice_in_file, voices)), phrases)
-
-        def is_of_concern(voice: HeardVoice) -> bool:
-            result = self.screener.judge(voice.evidence, task=task, language=language, source="")
-            return result.screening.is_outside_norms
-
-        apart = []
-        for own in recording.own_channels():
-            heard = hear(own.number)
-            if voices := without_crosstalk(heard.voices, own, is_of_concern):
-                apart.append(heard._replace(voices=voices))
-        return apart or [hear(recording.channel)]
+            # Anyone says single words slowly, so the norms of phrases do not fit them.
+            on_segment = None if task == "word" else hear_phrases
+            heard = self.voices(recording.blocks(), words, task, language, on_segment)
+            for voice in map(recording.voice_in_file, heard):
+                result = judge(voice.evidence, first_language=first_language)
+                results.append(replace(self._marked(result, voice, text), turns=voice.turns))
+            results = phrases.confirmed(results)
+        stretches = recording.stretches(results[0].duration_s)
+        return [replace(each, channel=recording.channel, stretches=stretches) for each in results]
 
     def analyze_utterances(
         self, utterances: Iterable[Utterance], *, task: Task, text: str | None, source: str

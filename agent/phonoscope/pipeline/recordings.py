@@ -11,9 +11,9 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from phonoscope.audio import files
-from phonoscope.audio.channels import TICK_S, OwnChannel, own_channels
-from phonoscope.audio.excerpt import Chunk, Excerpt, Interval, Splice
-from phonoscope.audio.mono import array_blocks, array_chunks
+from phonoscope.audio.channels import TICK_S, own_channels
+from phonoscope.audio.excerpt import Chunk, Excerpt, Interval, Splice, overlap
+from phonoscope.audio.mono import ArrayTrack, array_blocks
 from phonoscope.audio.tiers import choose_intervals
 from phonoscope.core.arrays import Floats
 from phonoscope.features.segments import Segment
@@ -25,7 +25,6 @@ from phonoscope.pipeline.voices import HeardVoice
 
 _Timed = TypeVar("_Timed", Sound, Stretch)
 _WINDOW_S = 1.0  # the CNN's
-_LEAST_OWN_SHARE = 0.2  # chosen by hand: more than people talk over each other
 
 
 def source_name(path: Path) -> str:
@@ -36,8 +35,8 @@ def source_name(path: Path) -> str:
 @dataclass(frozen=True)
 class Recording:
     source: str
-    blocks: Callable[[int | None], Iterable[Floats]]
-    """Of one channel, or of the mix, at the models' rate."""
+    read: Callable[..., Iterable[Floats]]
+    """Takes `intervals` and `channel`, and gives mono blocks at the models' rate."""
     ticks: Callable[[], Iterable[Chunk]] = tuple
     channel: int | None = None
     intervals: Sequence[Interval] = ()
@@ -45,27 +44,25 @@ class Recording:
     @classmethod
     def of_file(cls, path: Path, rate: int, excerpt: Excerpt) -> Self:
         intervals = choose_intervals(path, excerpt)
-        return cls(
-            source_name(path),
-            lambda channel: files.read_blocks(
-                path, rate=rate, intervals=intervals, channel=channel
-            ),
-            partial(files.read_chunks, path, TICK_S, intervals),
-            excerpt.channel,
-            intervals,
-        )
+        read = partial(files.read_blocks, path, rate=rate)
+        ticks = partial(files.read_chunks, path, TICK_S, intervals)
+        return cls(source_name(path), read, ticks, excerpt.channel, intervals)
 
     @classmethod
     def of_samples(cls, samples: ArrayLike, source_rate: int, rate: int) -> Self:
-        return cls(
-            "samples",
-            lambda channel: array_blocks(samples, source_rate, rate=rate, channel=channel),
-            partial(array_chunks, samples, source_rate, TICK_S),
-        )
+        read = partial(array_blocks, samples, source_rate, rate=rate)
+        return cls("samples", read, partial(ArrayTrack(samples, source_rate, TICK_S).chunks, 0))
 
-    def own_channels(self) -> list[OwnChannel]:
-        """Those that must be heard one by one, unless one was chosen."""
-        return [] if self.channel else own_channels(self.ticks())
+    def blocks(self) -> Iterable[Floats]:
+        return self.read(intervals=self.intervals, channel=self.channel)
+
+    def apart(self) -> list[Self]:
+        """Each channel that must be heard by itself, or none. A chosen one is heard whole."""
+        channels = {} if self.channel else own_channels(self.ticks())
+        return [
+            replace(self, channel=number, intervals=overlap(own, self.intervals or own))
+            for number, own in channels.items()
+        ]
 
     @cached_property
     def _splice(self) -> Splice:
@@ -124,22 +121,3 @@ class Recording:
             for p in window.phones
         )
         return None if others else replace(window, start_s=start_s, phones=phones)
-
-
-def without_crosstalk(
-    voices: Sequence[HeardVoice], channel: OwnChannel, is_of_concern: Callable[[HeardVoice], bool]
-) -> list[HeardVoice]:
-    """A voice that another channel hears better is left to that one, unless it is of concern."""
-
-    def own_s(voice: HeardVoice) -> float:
-        return channel.leads_in((turn.start_s, turn.end_s) for turn in voice.turns)
-
-    owner = max(voices, key=own_s)
-    return [
-        voice
-        for voice in voices
-        if voice.turns or voice.evidence.speech_s
-        if voice is owner
-        or own_s(voice) >= _LEAST_OWN_SHARE * sum(t.end_s - t.start_s for t in voice.turns)
-        or is_of_concern(voice)
-    ]

@@ -18,7 +18,7 @@ import msgspec
 
 from phonoscope.audio.tiers import tier_files
 from phonoscope.core import PhonoscopeError
-from phonoscope.device.private_file import PRIVATE_FILE, replacing
+from phonoscope.device.private_file import PRIVATE_FILE, replacing, sync
 from phonoscope.jobs import Job
 from phonoscope.messages.result import Result
 from phonoscope.models.bundle import checksum, shipped_folder
@@ -75,10 +75,8 @@ class Journal:
         if table.suffix.lower() != ".csv" or not table.parent.is_dir():
             # Also keeps `--csv *.wav` from taking the first recording for the table.
             raise PhonoscopeError(f"{table}: --csv needs a .csv name in a folder that exists")
-        if table.exists() and any(
-            each and os.path.exists(each) and table.samefile(each)
-            for each in inputs  # noqa: PTH110
-        ):
+        found = filter(os.path.exists, filter(None, inputs))
+        if table.exists() and any(map(table.samefile, found)):
             raise PhonoscopeError(f"{table} is an input, so it is kept; give another name")
         self._table, self._path = table, table.with_name(f"{table.name}.progress")
         self._places: dict[bytes, int] = {}
@@ -129,7 +127,8 @@ class Journal:
                     yield file.write
                 if (written := _table_key(draft)) not in self:
                     self.add(written, [])
-                os.fsync(self._file.fileno())
+                sync(self._path)
+                sync(draft)
                 self._check_table()  # someone may have edited it during a long run
                 self._table.resolve().unlink(missing_ok=True)
         except PhonoscopeError as error:
@@ -188,4 +187,5 @@ class Journal:
                 file.write(_FIRST_LINE)
                 file.writelines(map(self._line, kept))
                 file.flush()
+                sync(draft)
                 self._path.resolve().unlink()

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, get_args
 
 from phonoscope.audio.manifest import Sheet
 from phonoscope.audio.saved_text import MISSING, decimal_marks
 from phonoscope.batch import Failure, Outcome
 from phonoscope.jobs import Job
-from phonoscope.messages.result import Result
+from phonoscope.messages.result import ContributionName, Result
+from phonoscope.messages.takes import is_measured
 from phonoscope.views.table import COLUMNS, csv_line, message_row, spans_text
 
 # Those of devices, exams and alerts, and those that would differ from run to run.
@@ -20,9 +21,15 @@ _LEFT_OUT = frozenset(
 )
 _FIRST = (
     *("subject", "session", "source", "task", "channel", "stretches", "voice_number", "voices"),
-    *("turns", "verdict", "verdict_of", "error"),
+    *("turns", "verdict", "verdict_of", "measured", "error"),
 )
-_RESULT_COLUMNS = tuple(name for name in dict.fromkeys(_FIRST + COLUMNS) if name not in _LEFT_OUT)
+_LAST = (
+    *(f"points.{name}" for name in get_args(ContributionName)),
+    *("voice.dysphonia_from", "voice.reason_codes"),
+)
+_RESULT_COLUMNS = tuple(
+    name for name in dict.fromkeys(_FIRST + COLUMNS + _LAST) if name not in _LEFT_OUT
+)
 _SHARED = ("path", "session")  # no option overrides these, so one column does for both
 _NAMES = re.compile(r"speaker|subject|participant|patient|visit|(.*_)?id")
 # No leading zero, nor more digits than a float holds, since those mark a code.
@@ -84,21 +91,30 @@ class Table:
                 "subject": job.subject,
                 "session": job.session,
                 "source": _as_text(job.path.name),
+                "measured": False,
                 "error": _as_text(outcome.message),
             }
         return _result_cells(outcome) | cells
 
 
 def _result_cells(result: Result) -> dict[str, object]:
-    earlier = result.change and result.change.earlier
-    return message_row(result) | {
-        "channel": result.channel,
-        "stretches": spans_text(result.stretches),
-        "voice_number": result.voice_number,
-        "voices": len(result.voices) or None,
-        "turns": spans_text(result.turns),
-        "change.earlier": earlier and (earlier.session or earlier.source),
-    }
+    earlier, voice = result.change and result.change.earlier, result.voice
+    points = {f"points.{each.name}": each.points for each in result.screening.contributions}
+    return (
+        message_row(result)
+        | points
+        | {
+            "measured": is_measured(result),
+            "voice.dysphonia_from": voice and voice.dysphonia_from,
+            "voice.reason_codes": voice and " ".join(reason.code for reason in voice.reasons),
+            "channel": result.channel,
+            "stretches": spans_text(result.stretches),
+            "voice_number": result.voice_number,
+            "voices": len(result.voices) or None,
+            "turns": spans_text(result.turns),
+            "change.earlier": earlier and (earlier.session or earlier.source),
+        }
+    )
 
 
 def _agreed(values: Sequence[object]) -> object:
