@@ -109,6 +109,6 @@ def _given(options: Job | Excerpt) -> dict[str, Any]:
 def override(job: Job, options: Job) -> Job:
     """What `options` gives, but for its path, wins. A text that is given implies `reading`."""
     limits = _given(options.excerpt)
-    own = {"path": job.path, "excerpt": replace(job.excerpt, **limits) if limits else job.excerpt}
-    task = {"task": None} if options.text else {}
-    return replace(job, **(task | _given(options) | own))
+    excerpt = replace(job.excerpt, **limits) if limits else job.excerpt
+    untasked = replace(job, task=None) if options.text else job
+    return replace(untasked, **_given(options) | {"path": job.path, "excerpt": excerpt})

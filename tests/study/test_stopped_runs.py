@@ -30,6 +30,11 @@ def reused(analyzer, table=TABLE, by="file", **options):
     return study.reused
 
 
+def heed_interrupts():
+    """A shell has its background jobs ignore them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def is_running(group):
     states = subprocess.run(["ps", "-o", "stat=", "-g", str(group)], capture_output=True).stdout
     return any(not state.startswith(b"Z") for state in states.split())
@@ -45,7 +50,11 @@ def test_a_stopped_command_goes_on_to_the_same_table(analyzer, folder, stop, wor
     os.set_blocking(pipe, True)
     command = [*COMMAND, "--csv", TABLE, "--workers", workers]
     with subprocess.Popen(
-        command, stdout=pipe, stderr=subprocess.PIPE, start_new_session=True
+        command,
+        stdout=pipe,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=heed_interrupts,
     ) as run:
         while not (PROGRESS.exists() and PROGRESS.read_bytes().count(b"\n") > 1):
             assert run.poll() is None

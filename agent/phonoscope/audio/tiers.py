@@ -60,11 +60,11 @@ def _elan(path: Path) -> Mapping[str, _Tiers]:
         origins = {_ANY_RECORDING: max(origins.values(), default=0)}
 
     def marks(name: str, origin_ms: int) -> list[_Mark]:
-        rows = (row[:3] for row in document.get_annotation_data_for_tier(name))
-        return [
-            _Mark(*(inf if ms is None else (ms + origin_ms) / 1000 for ms in (start, end)), text)
-            for start, end, text in rows
-        ]
+        def seconds(ms: int | None) -> float:
+            return inf if ms is None else (ms + origin_ms) / 1000
+
+        rows = document.get_annotation_data_for_tier(name)
+        return [_Mark(seconds(start), seconds(end), text) for start, end, text, *_ in rows]
 
     return {
         recording: [(name, marks(name, origin_ms)) for name in document.get_tier_names()]
