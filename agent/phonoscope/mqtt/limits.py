@@ -34,6 +34,7 @@ _OPTIONAL: tuple[tuple[str, object], ...] = (
     *((f"{prefix}note", None) for prefix in ("", "health.")),
     # The codes stay.
     *((f"{part}.text", _CUT) for part in ("screening.reasons", "reasons", "notices", "faults")),
+    ("text", _CUT),  # Home Assistant's alert
     *((f"health.{part}.text", _CUT) for part in ("notices", "faults")),
 )
 """Each part's path, and what takes its place. No verdict, severity, caveat or id is among them."""
