@@ -1,5 +1,6 @@
 import socket
 import sys
+from urllib.parse import unquote, urlencode
 
 import pytest
 import trustme
@@ -75,9 +76,10 @@ def test_nothing_is_shown_or_done_without_the_login(guarded):
     report = f"/report?id={next(guarded.store.messages()).id}"
     pages = ["/", "/subjects", "/subject?id=p017", "/device?id=bed-4", "/exam", report]
     answers = [guarded.fetch(path) for path in pages]
-    for action in ("/mute", "/unmute", "/acknowledge", "/start_exam"):
+    for action in ("/mute", "/unmute", "/acknowledge", "/resolve", "/start_exam"):
         answers.append(guarded.fetch(action, {"device": "bed-4"}))
-    assert {(one.status, one.headers["Location"]) for one in answers} == {(303, "/login")}
+    led_to = {(one.status, one.headers["Location"].partition("?")[0]) for one in answers}
+    assert led_to == {(303, "/login")}
     assert "bed-4" not in guarded.text("/login")
     assert mute.muted(guarded.store.state_dir) is None
 
@@ -90,10 +92,42 @@ def test_a_login_lasts_until_it_is_ended_even_for_a_copied_cookie(guarded):
     assert guarded.fetch(Cookie=cookie).status == 303
 
 
-def test_repeated_wrong_passwords_lock_the_login(guarded):
+def test_the_login_leads_on_to_the_page_asked_for_and_to_no_other_site(guarded):
+    def after(login):
+        return guarded.fetch(login, {"password": PASSWORD}).headers["Location"]
+
+    page = "/subject?id=M%C3%BCller+%26+co&days=7"
+    assert unquote(after(guarded.fetch(page).headers["Location"])) == unquote(page)
+    for other in (
+        "//other.example",
+        "/\\other.example",
+        "https://other.example",
+        "/\t/x",
+        "/logout",
+    ):
+        assert after(f"/login?{urlencode({'next': other})}") == "/"
+
+
+def test_a_login_outlasts_a_restart_but_not_a_logout_or_a_new_password(start_monitor, monkeypatch):
+    def restart(monitor):
+        monitor.close()
+        return start_monitor()
+
+    monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
+    monitor = start_monitor()
+    kept, ended = (log_in(monitor).partition(";")[0] for _ in range(2))
+    monitor.fetch("/logout", {"": ""}, Cookie=ended)
+    monitor = restart(monitor)
+    assert [monitor.fetch(Cookie=cookie).status for cookie in (kept, ended)] == [200, 303]
+    monkeypatch.setenv(PASSWORD_VARIABLE, f"another {PASSWORD}")
+    assert restart(monitor).fetch(Cookie=kept).status == 303
+
+
+def test_repeated_wrong_passwords_are_logged_and_lock_the_login(guarded, caplog):
     for _ in range(MOST_FAILURES):
         assert "not the password" in guarded.fetch("/login", {"password": "wrong"}).body
     assert "Wait a minute" in guarded.fetch("/login", {"password": PASSWORD}).body
+    assert caplog.text.count("a wrong password from 127.0.0.1") == MOST_FAILURES
 
 
 def test_a_connection_that_says_nothing_holds_up_no_other(guarded):

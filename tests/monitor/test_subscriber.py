@@ -1,4 +1,6 @@
 import json
+import re
+from datetime import datetime
 
 import msgspec
 import pytest
@@ -8,19 +10,23 @@ from typer.testing import CliRunner
 
 from phonoscope.cli import build_app
 from phonoscope.core import PhonoscopeError
+from phonoscope.core.phonology import FEATURES
+from phonoscope.messages.live_profile import LiveProfile
 from phonoscope.messages.protocol import Replayed, Response
-from phonoscope.monitor import subscriber
+from phonoscope.monitor import chasing, payloads, subscriber
+from phonoscope.monitor.fleet import ANSWER_S
+from phonoscope.monitor.presence import Status
 from phonoscope.store import Store
 from phonoscope.store.database import StoreError
 from phonoscope.store.outbox import Gap
 from support import made_up
 from support.broker import wait_for
-from support.monitors import health, send
+from support.monitors import Puppet, ago, health, send
 
 
 @pytest.fixture(autouse=True)
 def _prompt_replays(monkeypatch):
-    monkeypatch.setattr(subscriber, "GRACE_S", 0.0)
+    monkeypatch.setattr(chasing, "GRACE_S", 0.0)
 
 
 def numbered(*numbers, **changes):
@@ -65,7 +71,7 @@ def test_bad_messages_are_counted_and_skipped(broker, start_monitor):
         ),
         json.dumps(fields | {"schema": 2}),
     ]
-    for payload in (*malformed, json.dumps(fields | {"source": "x" * subscriber.LONGEST_BYTES})):
+    for payload in (*malformed, json.dumps(fields | {"source": "x" * payloads.LONGEST_BYTES})):
         device.publish("phonoscope/bed-4/result", payload)
     device.publish("phonoscope/bed-5/result", json.dumps(fields))
     device.publish("phonoscope/bed-5/health", msgspec.json.encode(health("bed-4")))
@@ -101,8 +107,8 @@ def test_a_message_is_acknowledged_only_once_it_is_stored(broker, start_monitor,
 
 def test_a_lost_broker_shows_and_is_found_again(broker, start_monitor):
     monitor = start_monitor(broker.config()).connected()
-    send(broker.subscriber("none"), health(), made_up.result(time=health().time))
-    monitor.wait_for("Listening Typical")
+    Puppet(broker).send(made_up.result())
+    monitor.wait_for("Listening p017 Typical")
     broker.stop()
     assert "Was typical" in monitor.wait_for("no results or alerts are arriving")
     broker.start()
@@ -160,6 +166,67 @@ def test_monitors_divide_the_devices_and_one_can_be_moved(broker, start_monitor)
     assert "bed-2" not in east.text()
 
 
+@pytest.mark.parametrize("count", [7, 8, 300])
+def test_a_list_of_devices_never_takes_more_filters_than_aws_allows(broker, start_monitor, count):
+    names = tuple(f"bed-{number}" for number in range(count))
+    monitor = start_monitor(broker.config(), devices=names).connected()
+    send(broker.subscriber("none"), *numbered(1, device="other"), *numbered(1, device="bed-6"))
+    wait_for(monitor.store.count)
+    assert monitor.store.devices() == ["bed-6"]
+    log = (broker.folder / "mosquitto.log").read_text()
+    filters = re.findall(r"phonoscope-monitor-\S+ [01] (phonoscope/\S+)", log)
+    assert 0 < len(filters) <= 50
+    assert ("phonoscope/bed-6/alert" in filters) == (count == 7)
+
+
+def test_a_monitor_that_the_access_rules_silently_deny_says_so(
+    secure_broker, start_monitor, monkeypatch
+):
+    monkeypatch.setattr(subscriber, "_DEAF_S", 4.0)
+    allowed = start_monitor(secure_broker.config("monitor")).connected()
+    denied = [start_monitor(secure_broker.config(u), folder=u) for u in ("bed-5", "homeassistant")]
+    for monitor in denied:
+        assert "Not current" in monitor.wait_for("passes nothing on")
+    allowed.connected()  # although it has heard no device either
+
+
+def test_a_device_that_a_broker_only_remembers_is_asked_ever_more_rarely():
+    plan = chasing.RollCall()
+    statuses = {
+        "remembered": Status(health=health()),
+        "offline": Status("offline"),
+        "heard": Status("confirmed", health(), ago(seconds=1)),
+    }
+    asked = {now: due for now in range(140) if (due := plan.due(statuses, now))}
+    assert asked == {now: ["remembered"] for now in (0, 5, 15, 35, 75, 135)}
+    assert plan.due({"late": Status("confirmed", health(), ago(seconds=75))}, 140) == ["late"]
+
+
+def test_an_older_agent_is_sent_only_what_it_knows_by_its_own_clock(broker, start_monitor):
+    monitor = start_monitor(broker.config()).connected()
+    device = Puppet(broker, run=None, time=(then := ago(minutes=7)))
+    (alert,) = device.send(made_up.alert())
+    monitor.wait_for("Sudden change")
+    monitor.fetch("/acknowledge", {"device": "bed-4", "alert": alert.id})
+    request = wait_for(lambda: dict(device.asked).get("acknowledge"))
+    assert request.keys() == {"transaction", "expires", "episode"}
+    assert 0 < (datetime.fromisoformat(request["expires"]) - then).total_seconds() < ANSWER_S
+
+
+def test_the_live_profile_is_drawn_until_a_mute_and_never_stored(broker, start_monitor):
+    monitor, path = start_monitor(broker.config()).connected(), "/device?id=bed-4"
+    device, shares = Puppet(broker), dict.fromkeys(FEATURES, 0.3)
+    for healthy, lines in ((dict.fromkeys(FEATURES, 0.0), 0), (shares, 1)):
+        device.send(LiveProfile(device="", subject=f"p{lines}", shares=shares, healthy=healthy))
+        monitor.wait_for(f"Hearing speech: p{lines}", path)
+        assert monitor.fetch(path).body.count('class="speaker"') == lines
+    assert monitor.store.count() == 0
+    monitor.store.erase("p1")
+    assert "p1" not in monitor.wait_for("No speech just now", path)
+    device.report(muted="remote")
+    assert "Live sound profile" not in monitor.wait_for("Muted", path)
+
+
 def test_two_monitors_cannot_share_a_state_directory(broker, start_monitor):
     start_monitor(broker.config())
     with pytest.raises(PhonoscopeError, match="already running"):
@@ -167,24 +234,24 @@ def test_two_monitors_cannot_share_a_state_directory(broker, start_monitor):
 
 
 def test_a_gap_that_never_fills_is_asked_for_ever_more_rarely():
-    plan, gap = subscriber.Replays(), Gap("bed-4", "s", 2, 2)
+    plan, gap = chasing.Replays(), Gap("bed-4", "s", 2, 2)
     assert [now for now in range(120) if plan.due([gap], {"bed-4"}, now)] == [1, 16, 46, 106]
     assert not plan.due([gap], set(), 10_000)
 
 
 def test_a_ward_that_is_far_behind_does_not_replay_all_at_once():
-    plan, gaps = subscriber.Replays(), [Gap(f"bed-{n}", "s", 1, 10**6) for n in range(50)]
+    plan, gaps = chasing.Replays(), [Gap(f"bed-{n}", "s", 1, 10**6) for n in range(50)]
     asked = [plan.due(gaps, {gap.device for gap in gaps}, now) for now in range(5)]
     assert [len(requests) for requests in asked] == [0, 20, 20, 10, 0]
-    assert asked[1][0][1].first == 10**6 - subscriber.WINDOW + 1
+    assert asked[1][0][1].first == 10**6 - chasing.WINDOW + 1
 
 
 @given(st.sets(st.integers(1, 5000), min_size=1, max_size=12))
 def test_replays_close_any_gaps(missing):
-    plan = subscriber.Replays()
+    plan = chasing.Replays()
     for now in range(14):
         gaps = [Gap("bed-4", "s", number, number) for number in sorted(missing)]
         for _, request in plan.due(gaps, {"bed-4"}, now):
-            assert request.last - request.first < subscriber.WINDOW
+            assert request.last - request.first < chasing.WINDOW
             missing = missing - set(range(request.first, request.last + 1))
     assert not missing

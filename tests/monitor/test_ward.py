@@ -1,97 +1,12 @@
-import pytest
+"""What the pages show of a store."""
+
 from msgspec.structs import replace
 
-from phonoscope.config import MonitorConfig
 from phonoscope.messages.result import TYPICAL_CAVEAT, Reason
-from phonoscope.monitor.fleet import Status
-from phonoscope.monitor.ward import mark_handled, open_alerts, survey
 from phonoscope.store import Store
+from phonoscope.store.overview import spread_results
 from support import made_up
-from support.monitors import ago, health
-
-
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path) as opened:
-        yield opened
-
-
-def reporting(**changes):
-    return Status(True, health(**changes), ago(seconds=5))
-
-
-def test_devices_that_need_attention_come_first(store):
-    statuses = {
-        "a": reporting(),
-        "b": reporting(),
-        "c": reporting(enrolled=False),
-        "d": reporting(state="fault", faults=(Reason(code="microphone", text="unplugged"),)),
-        "e": Status(False, health(), ago(hours=3)),
-        "f": Status(True, health(), ago(minutes=10)),
-        "g": reporting(),
-        "h": reporting(muted="local"),
-    }
-    store.receive(
-        [
-            made_up.result(device="a", time=ago(minutes=1)),
-            made_up.result(device="b", time=ago(hours=25)),
-            made_up.alert(device="a", state="acknowledged"),
-            made_up.alert(device="g"),
-            made_up.alert(device="h", urgent=True),
-        ]
-    )
-    devices = survey(store, statuses, MonitorConfig())
-    assert [(device.id, *(flag.text for flag in device.flags)) for device in devices] == [
-        ("h", "Urgent: sudden change", "Muted on the device"),
-        ("g", "Sudden change"),
-        ("e", "Offline for 3 h"),
-        ("f", "Silent for 10 min"),
-        ("d", "Microphone fault"),
-        ("b", "Not heard for too long"),
-        ("c", "Nobody enrolled"),
-        ("a",),
-    ]
-
-
-def test_a_listed_device_that_never_appeared_is_shown(store):
-    (device,) = survey(store, {}, MonitorConfig(devices=("bed-9",)))
-    assert (device.id, device.flags[0].text) == ("bed-9", "No status")
-
-
-@pytest.mark.parametrize(
-    ("minutes", "trusted", "status", "current"),
-    [
-        (5, True, {}, True),
-        (61, True, {}, False),
-        (-60, True, {}, False),
-        (5, False, {}, False),
-        (5, True, {"muted": "remote"}, False),
-        (5, True, {"state": "fault"}, False),
-        (5, True, None, False),
-    ],
-)
-def test_a_verdict_is_current_only_if_recent_and_still_watched(
-    store, minutes, trusted, status, current
-):
-    store.receive([made_up.result(time=ago(minutes=minutes), clock_trusted=trusted)])
-    statuses = {} if status is None else {"bed-4": reporting(**status)}
-    assert survey(store, statuses, MonitorConfig())[0].latest.is_current is current
-
-
-def test_an_exams_summary_speaks_for_its_last_step(store):
-    *takes, summary = made_up.exam()
-    store.receive([replace(take, time=ago(minutes=1)) for take in takes])
-    store.receive([replace(summary, time=ago(minutes=2))])
-    (device,) = survey(store, {"bed-4": reporting()}, MonitorConfig())
-    assert (device.latest.verdict, device.flags[0].text) == ("atypical", "Atypical exam")
-
-
-def test_a_reminder_opens_an_alert_that_was_acknowledged_only_here(store):
-    (alert,) = store.receive([made_up.alert()])
-    mark_handled(store, alert)
-    assert not open_alerts(store)
-    reminders = store.receive([made_up.alert(day=1, reminder=1)])
-    assert open_alerts(store) == reminders
+from support.monitors import ago
 
 
 def test_an_old_verdict_shows_its_age(start_monitor):
@@ -106,7 +21,8 @@ def test_a_long_ward_is_cut_short_but_never_its_alerts(start_monitor):
     monitor = start_monitor()
     monitor.store.receive(made_up.alert(device=f"alarm-{number}") for number in range(210))
     monitor.store.receive(made_up.repetition(device=f"calm-{number}") for number in range(5))
-    assert (monitor.text().count("alarm-"), monitor.text().count("calm-")) == (210, 0)
+    rows = monitor.text().partition("Last verdict")[2]
+    assert (rows.count("alarm-"), rows.count("calm-")) == (210, 0)
     assert monitor.text("/?all=1").count("calm-") == 5
     assert monitor.text("/?find=CALM-3").count("calm-") == 1
 
@@ -169,18 +85,68 @@ def test_a_subjects_page_has_trends_and_the_latest_usable_profile(start_monitor)
     assert profile.split("report?id=")[1].startswith(usable.id)
 
 
-def test_acknowledged_alerts_stay_on_the_subjects_page(start_monitor):
+def test_an_alert_shows_on_every_page_whatever_the_search(start_monitor):
     monitor = start_monitor()
-    monitor.store.receive([made_up.alert(time=ago(hours=1), state="acknowledged")])
-    assert "Sudden change, acknowledged" in monitor.text("/subject?id=p017")
+    _, other, _ = monitor.store.receive(
+        [
+            made_up.alert(subject="Carl", urgent=True, time=ago(minutes=40)),
+            made_up.result(device="bed-5", subject="Müller"),
+            made_up.alert(subject="Carl", urgent=True, time=ago(minutes=1), reminder=8),
+        ]
+    )
+    pages = ("/?find=nobody", "/subjects?find=x", "/device?id=bed-5", f"/report?id={other.id}")
+    for path in (*pages, "/subject?id=M%C3%BCller"):
+        for refresh in (None, "1"):
+            text = monitor.text(path, X_Refresh=refresh)
+            assert text.startswith("(1) Urgent · "), path
+            assert "bed-4, Carl Urgent: sudden change waiting 40 min" in text, path
+    assert "Carl bed-4 Urgent: sudden change" in monitor.text("/subjects")
+    assert "Müller" in monitor.text("/?find=muller")
+    # The third is this machine.
+    assert "1 with alerts 3 offline or faulty 0 not monitoring 0 listening" in monitor.text()
 
 
-def test_what_limits_home_monitoring_is_flagged(store):
-    codes = ("only_other_voices", "new_room", "new_microphone", "rebuilding_baseline")
-    notices = tuple(Reason(code=code, text="") for code in codes)
-    (device,) = survey(store, {"a": reporting(notices=notices)}, MonitorConfig())
-    assert {flag.text for flag in device.flags} == {
-        "Only other voices heard",
-        "Monitoring limited",
-        "Rebuilding the baseline",
-    }
+def test_an_emergency_stays_until_resolved_and_its_history_until_erased(start_monitor):
+    monitor, path = start_monitor(), "/device?id=bed-4"
+    (alert,) = monitor.store.receive([made_up.alert(urgent=True, time=ago(hours=1))])
+    form = {"device": "bed-4", "alert": alert.id}
+    monitor.fetch("/resolve", form)
+    assert "Urgent: sudden change" in monitor.text()
+    for _ in range(2):
+        monitor.fetch("/acknowledge", form)
+    monitor.close()
+    monitor = start_monitor()
+    assert "Unresolved emergency: sudden change" in monitor.text("/subjects")
+    monitor.fetch("/resolve", form)
+    text = monitor.text(path)
+    assert "Unresolved" not in text
+    assert "p017 Sudden change, urgent Resolved" in text
+    assert text.count("Acknowledge p017 127.0.0.1") == text.count("resolved p017 127.0.0.1") == 1
+    assert "Sudden change, urgent Resolved" in monitor.text("/subject?id=p017")
+    monitor.store.receive([made_up.result(subject="p018")])
+    monitor.store.erase("p017")
+    assert "p017" not in monitor.text(path)
+    assert b"p017" not in monitor.store.path.read_bytes()
+
+
+def test_alert_text_has_no_backticks_or_missing_spaces(start_monitor):
+    monitor = start_monitor()
+    reasons = (Reason(code="exam_requested", text="Run `phonoscope exam <b>`."),)
+    monitor.store.receive([made_up.alert(reasons=reasons, reminder=2, late=True)])
+    for path in ("/", "/device?id=bed-4", "/subject?id=p017"):
+        assert "Run <code>phonoscope exam &lt;b&gt;</code>." in monitor.fetch(path).body
+    assert "on bed-4. Reminders so far: 2. Delivered late." in monitor.text(path)
+
+
+def test_a_crowded_period_is_thinned_but_keeps_its_ends_its_exams_and_quiet_days(tmp_path):
+    small = made_up.repetition()
+    busy = [replace(small, id=f"busy-{n}", time=ago(days=30, minutes=n)) for n in range(1500)]
+    busy[701] = replace(busy[701], exam="exam-1")
+    quiet = [replace(small, id=f"quiet-{n}", time=ago(days=n)) for n in range(25)]
+    with Store(tmp_path, durable=False) as store:
+        store.receive([*busy, *quiet, replace(small, subject="p018", exam="exam-2")])
+        drawn = spread_results(store, "p017", ago(days=365))
+        ids = {result.id for result in drawn.results}
+    assert (drawn.total, drawn.chosen) == (1525, len(ids))
+    assert ids >= {result.id for result in (busy[701], busy[-1], *quiet)}
+    assert 25 + 12 < len(ids) < 100

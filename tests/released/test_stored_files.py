@@ -12,7 +12,8 @@ import pytest
 from phonoscope import AnalysisConfig, Analyzer, samples
 from phonoscope.home.records import load_enrolments, load_state
 from phonoscope.models import bundle
-from phonoscope.monitor.ward import open_alerts
+from phonoscope.monitor.concerns import Concerns
+from phonoscope.monitor.fleet import OwnDevice
 from phonoscope.store import Store
 from support.agent import json_lines
 from support.cohorts import run
@@ -105,7 +106,8 @@ def test_a_monitor_keeps_its_messages_its_gap_and_what_was_handled(tmp_path):
     with Store(state) as store:
         assert [(gap.first, gap.last) for gap in store.gap_tracker.gaps()] == [(4, 4)]
         assert [a.kind for a in store.episodes() if a.state == "open"] == ["sudden_change"]
-        assert open_alerts(store) == []
+        concerns = Concerns(store, OwnDevice(store, is_exposed=False), keep_days=730).all()
+        assert [c.stage for c in concerns if c.matter.alert.state == "open"] == ["unresolved"]
 
 
 @pytest.mark.parametrize(

@@ -25,3 +25,18 @@ def page(browser):
     context.set_default_timeout(60_000)
     yield context.new_page()
     context.close()
+
+
+@pytest.fixture
+def complaints(page):
+    """Script errors, what the content security policy blocked, and requests to other hosts."""
+    found = []
+    page.on("pageerror", found.append)
+    page.on("console", lambda line: "Security Policy" in line.text and found.append(line.text))
+    page.on("request", lambda sent: "//127.0.0.1:" in sent.url or found.append(sent.url))
+    yield
+    assert not found
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()

@@ -14,10 +14,12 @@ import msgspec
 import pytest
 
 from phonoscope.config import Config, MonitorConfig, MqttConfig, StoreConfig
-from phonoscope.messages.protocol import Health
+from phonoscope.messages.protocol import Health, Response
 from phonoscope.monitor.server import open_monitor
 from phonoscope.store import Store, type_of
 from support.broker import wait_for
+
+_STARTED = datetime.now(UTC) - timedelta(hours=3)
 
 
 def ago(**length):
@@ -26,7 +28,8 @@ def ago(**length):
 
 def health(device="bed-4", **changes):
     usual = {"interval_s": 60, "version": "0.1.0", "bundle": "b", "norms": "n", "enrolled": True}
-    return Health(device=device, **usual | changes)
+    uptime_s = (changes.get("time", datetime.now(UTC)) - _STARTED).total_seconds()
+    return Health(device=device, **usual | {"run": "run-1", "uptime_s": uptime_s} | changes)
 
 
 def send(client, *messages):
@@ -34,6 +37,35 @@ def send(client, *messages):
     for message in messages:
         topic = f"phonoscope/{message.device}/{type_of(message)}"
         client.publish(topic, msgspec.json.encode(message), retain=isinstance(message, Health))
+
+
+class Puppet:
+    """A device that answers every request with its health, which a test may change."""
+
+    def __init__(self, broker, device="bed-4", **changes):
+        self.device, self.changes, self.asked = device, changes, []
+        self._link = broker.subscriber(f"phonoscope/{device}/request/+")
+        self._link.client.on_message = self._answer
+        self.report()
+
+    def _answer(self, client, _data, message):
+        verb, request = message.topic.rpartition("/")[2], msgspec.json.decode(message.payload)
+        self.asked.append((verb, request))
+        answer = Response(
+            transaction=request.get("transaction"), health=health(self.device, **self.changes)
+        )
+        client.publish(f"phonoscope/{self.device}/response/{verb}", msgspec.json.encode(answer))
+
+    def report(self, **changes):
+        self.changes |= changes
+        send(self._link, health(self.device, **self.changes))
+
+    def send(self, *messages):
+        """As of now."""
+        stamps = {"device": self.device, "time": datetime.now(UTC)}
+        sent = [msgspec.structs.replace(message, **stamps) for message in messages]
+        send(self._link, *sent)
+        return sent
 
 
 class Monitor(ExitStack):

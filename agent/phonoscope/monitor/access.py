@@ -2,7 +2,8 @@
 
 import hmac
 import ipaddress
-import secrets
+import logging
+import re
 import threading
 import time
 from contextlib import suppress
@@ -13,13 +14,18 @@ from werkzeug.wrappers import Response as BaseResponse
 
 from phonoscope.config import MonitorConfig
 from phonoscope.core import PhonoscopeError
+from phonoscope.monitor.logins import Logins, cookie_key
 from phonoscope.mqtt.connection import is_loopback, read_password
+from phonoscope.store import Store
+
+log = logging.getLogger(__name__)
 
 PASSWORD_VARIABLE = "PHONOSCOPE_MONITOR_PASSWORD"
 # Chosen by hand: room for slips of the finger, while guessing a password is hopeless.
 MOST_FAILURES, _FAILURES_COUNT_FOR_S = 5, 60
 _SHORTEST_PASSWORD = 12  # OWASP ASVS 4.0, requirement 2.1.1
-_IDLE_LOGIN_S = 3600  # chosen by hand; an open page refreshes itself, and so stays logged in
+# A second slash, or a backslash, would make a browser read the rest as another host.
+_OWN_PAGE = re.compile(r"/(?!login|logout)(\w[\w/-]*)?(\?[!-~]*)?", re.ASCII)
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
@@ -49,7 +55,6 @@ class Access:
         self._names = {"localhost", *(name.strip().lower() for name in config.names)}
         self.is_exposed = not is_loopback(config.host) or config.tls_proxy or bool(config.names)
         self._has_tls = bool(config.cert_file) or config.tls_proxy
-        self._logins: dict[str, float] = {}
         self._failures: list[tuple[float, str | None]] = []
         self._lock = threading.Lock()
         lacking = [
@@ -66,8 +71,9 @@ class Access:
     def has_login(self) -> bool:
         return self._password is not None
 
-    def protect(self, app: Flask) -> None:
-        app.secret_key = secrets.token_bytes(32)
+    def protect(self, app: Flask, store: Store) -> None:
+        self._logins = Logins(store, self._password or b"")
+        app.secret_key = cookie_key(store)
         app.config.update(
             MAX_CONTENT_LENGTH=16_384,
             # Cookies ignore the port, and two monitors may share a host.
@@ -108,29 +114,36 @@ class Access:
     def _check_login(self) -> BaseResponse | None:
         if not self.has_login or request.endpoint in ("login", "static", "stylesheet"):
             return None
-        token, now = session.get("login", ""), time.time()
         with self._lock:
-            if self._logins.get(token, 0) > now:
-                self._logins[token] = now + _IDLE_LOGIN_S
+            if self._logins.holds(session.get("login", "")):
                 return None
-        return redirect(url_for("login"), 303)
+        page = request.full_path.removesuffix("?") if request.method == "GET" else "/"
+        return redirect(url_for("login", next=None if page == "/" else page), 303)
 
     def log_in(self, attempt: str) -> None:
-        now = time.time()
+        now, peer = time.time(), request.remote_addr
         with self._lock:
             self._failures = [one for one in self._failures if one[0] > now]
-            if sum(peer == request.remote_addr for _, peer in self._failures) >= MOST_FAILURES:
+            failures = sum(address == peer for _, address in self._failures)
+            if failures >= MOST_FAILURES:
                 raise PhonoscopeError("Too many wrong passwords. Wait a minute.")
             if not hmac.compare_digest(attempt.strip().encode(), self._password or b""):
-                self._failures.append((now + _FAILURES_COUNT_FOR_S, request.remote_addr))
+                self._failures.append((now + _FAILURES_COUNT_FOR_S, peer))
+                locked = ", which is now locked out" if failures + 1 == MOST_FAILURES else ""
+                log.warning("a wrong password from %s%s", peer, locked)
                 raise PhonoscopeError("That is not the password.")
-            self._logins = {token: until for token, until in self._logins.items() if until > now}
-            session["login"] = secrets.token_urlsafe(32)
-            self._logins[session["login"]] = now + _IDLE_LOGIN_S
+            self._logins.end(session.get("login", ""))
+            session["login"] = self._logins.begin()
 
     def log_out(self) -> None:
         with self._lock:
-            self._logins.pop(session.pop("login", ""), None)
+            self._logins.end(session.pop("login", ""))
+
+
+def asked_for() -> str:
+    """The page to go on to after the login, which is always one of this monitor's."""
+    page = request.args.get("next", "")
+    return page if _OWN_PAGE.fullmatch(page) else url_for("ward")
 
 
 def _harden(response: Response) -> Response:

@@ -1,25 +1,35 @@
 """The web application: its parts, its login page and its errors."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from flask import Flask, Response, flash, redirect, request, url_for
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as Redirect
 
-from phonoscope.config import MonitorConfig
+from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
 from phonoscope.monitor import actions, exams, pages, reports
-from phonoscope.monitor.access import Access
+from phonoscope.monitor.access import Access, asked_for
+from phonoscope.monitor.concerns import Concerns
 from phonoscope.monitor.fleet import Fleet
 from phonoscope.monitor.site import Site
 from phonoscope.store import Store
 from phonoscope.views.report import environment
 
 
-def create_app(store: Store, fleet: Fleet, config: MonitorConfig, access: Access) -> Flask:
-    app = Flask(__name__)
-    access.protect(app)
+@contextmanager
+def open_app(store: Store, fleet: Fleet, config: Config, access: Access) -> Iterator[Flask]:
+    concerns = Concerns(store, fleet, config.store.keep_days)
     templates = environment("phonoscope.monitor")
     templates.globals.update(url_for=url_for, request=request, has_login=access.has_login)
-    site = Site(store, fleet, config, access, templates)
+    with concerns.delivering() as closing:
+        yield _create_app(Site(store, fleet, config.monitor, access, templates, concerns, closing))
+
+
+def _create_app(site: Site) -> Flask:
+    app, access, templates = Flask(__name__), site.access, site.templates
+    access.protect(app, site.store)
     for part in (pages, reports, actions, exams):
         part.register(app, site)
 
@@ -38,7 +48,7 @@ def create_app(store: Store, fleet: Fleet, config: MonitorConfig, access: Access
         except PhonoscopeError as error:
             flash(str(error), "failed")
             return site.render("login"), 403
-        return redirect(url_for("ward"), 303)
+        return redirect(asked_for(), 303)
 
     @app.post("/logout")
     def logout() -> Redirect:

@@ -2,24 +2,32 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import timedelta
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from phonoscope.core import PhonoscopeError
 from phonoscope.device import mute
 from phonoscope.device.local import ask_agent
 from phonoscope.messages.protocol import Health, Request, Response, Verb
+from phonoscope.monitor.presence import Presence, Status
 from phonoscope.store import Store
 
+ANSWER_S = 10  # chosen by hand: as long as someone will wait after pressing a button
+_ACT_S = 8  # which leaves the rest for the answer to come back
+QUESTIONS = ("status", "enrolments")
+"""They change nothing, and so need not expire."""
 
-@dataclass(frozen=True, slots=True)
-class Status:
-    online: bool | None = None
-    """None if that is not known."""
-    health: Health | None = None
-    health_at: datetime | None = None
-    """By this machine's clock, where possible."""
+
+def expiring(request: Request, health: Health) -> Request:
+    """So that nothing is done after the page has given up. `health` must be of just now.
+
+    Both limits are by the device's own reckoning, so it does not matter how wrong its clock is.
+    """
+    if deadline := health.deadline(_ACT_S):
+        return replace(request, deadline=deadline)
+    return replace(request, expires=health.time + timedelta(seconds=_ACT_S))
 
 
 class Fleet(Protocol):
@@ -48,13 +56,26 @@ class OwnDevice:
 
     def __init__(self, store: Store, *, is_exposed: bool) -> None:
         self._store, self._is_exposed = store, is_exposed
+        self._presence = Presence()
+
+    def _ask_agent(self, verb: Verb, request: Request) -> Response:
+        device, response = self._store.device_id(), None
+        try:
+            response = ask_agent(self._store.state_dir, verb, request)
+        finally:
+            if response is None:
+                self._presence.set_availability(device, online=False)
+        if response is None:
+            raise PhonoscopeError(f"no agent is running on {device}; start `phonoscope run`")
+        if response.health:
+            self._presence.hear(response.health)
+        return response
 
     def statuses(self) -> dict[str, Status]:
         with suppress(PhonoscopeError):
-            response = ask_agent(self._store.state_dir, "status")
-            if response and (health := response.health):
-                return {health.device: Status(True, health, datetime.now(UTC))}
-        return {self._store.device_id(): Status(online=False)}
+            self._ask_agent("status", Request())
+        device = self._store.device_id()  # which the agent may have changed
+        return {device: self._presence.statuses().get(device, Status())}
 
     def ask(self, device: str, verb: Verb, request: Request) -> Response:
         state_dir = self._store.state_dir
@@ -64,9 +85,7 @@ class OwnDevice:
             # Whoever uses this page may be anywhere, and so must not undo a mute set on the device.
             (mute.mute if verb == "mute" else mute.unmute)(state_dir, "remote")
             return Response()
-        health = self.statuses().get(device, Status()).health if verb == "exam" else None
-        if self._is_exposed and health and health.state == "waiting":
+        health = None if verb in QUESTIONS else self._ask_agent("status", Request()).health
+        if self._is_exposed and verb == "exam" and health and health.state == "waiting":
             raise PhonoscopeError("this device does not listen until someone is enrolled")
-        if response := ask_agent(state_dir, verb, request):
-            return response
-        raise PhonoscopeError(f"no agent is running on {device}; start `phonoscope run`")
+        return self._ask_agent(verb, expiring(request, health) if health else request)

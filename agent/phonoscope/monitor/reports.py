@@ -10,7 +10,7 @@ from flask import Flask, Response, abort, request
 from phonoscope.messages import Alert, ExamSummary, Message
 from phonoscope.messages.result import Result
 from phonoscope.messages.takes import is_measured
-from phonoscope.monitor.site import Site
+from phonoscope.monitor.site import Site, is_refresh
 from phonoscope.views.report import build_report, is_earlier_visit
 
 # These two are chosen by hand, to keep the page quick.
@@ -69,6 +69,8 @@ class Reports:
         message = self.site.store.get(request.args["id"])
         if message is None or isinstance(message, Alert):
             abort(404, "That result is not stored. It may have been erased.")
+        if is_refresh():  # the report itself does not change
+            return self.site.render("report", report=None, message=message, visits=[])
         messages: list[Message] = [message]
         if isinstance(message, ExamSummary):
             messages += self.site.store.messages(

@@ -17,7 +17,7 @@ from phonoscope.core import PhonoscopeError
 from phonoscope.device.private_file import PRIVATE_FILE
 from phonoscope.device.state import state_directory
 from phonoscope.monitor.access import Access
-from phonoscope.monitor.app import create_app
+from phonoscope.monitor.app import open_app
 from phonoscope.monitor.fleet import Fleet, OwnDevice
 from phonoscope.monitor.subscriber import Subscriber
 from phonoscope.store import Store
@@ -88,7 +88,7 @@ def open_monitor(config: Config) -> Iterator[_Server]:
         store = stack.enter_context(Store(state_dir))
         subscriber = _subscribe(stack, state_dir, config) if config.mqtt.broker else None
         fleet: Fleet = subscriber or OwnDevice(store, is_exposed=access.is_exposed)
-        app = create_app(store, fleet, settings, access)
+        app = stack.enter_context(open_app(store, fleet, config, access))
         server = _Server(
             (settings.host, settings.port),
             app,

@@ -3,17 +3,21 @@
 import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from threading import Event
 
-from flask import abort, flash, get_flashed_messages, redirect, request, url_for
+from flask import abort, flash, g, get_flashed_messages, redirect, request, url_for
 from jinja2 import Environment
+from werkzeug.local import LocalProxy
 from werkzeug.wrappers import Response as Redirect
 
 from phonoscope.config import MonitorConfig
 from phonoscope.core import PhonoscopeError
 from phonoscope.messages.protocol import Request, Response, Verb
-from phonoscope.monitor import ward
 from phonoscope.monitor.access import Access
+from phonoscope.monitor.concerns import Concerns
 from phonoscope.monitor.fleet import Fleet
+from phonoscope.monitor.handling import Action
+from phonoscope.monitor.ward import Device, Ward
 from phonoscope.store import Store
 
 log = logging.getLogger(__name__)
@@ -32,21 +36,46 @@ class Site:
     config: MonitorConfig
     access: Access
     templates: Environment
+    concerns: Concerns
+    closing: Event
+    """Set when the monitor ends."""
+
+    @property
+    def ward(self) -> Ward:
+        """One for each request, so that the parts of a page agree."""
+        if "ward" not in g:
+            # In this order, no device is confirmed ahead of the alerts that it sent first.
+            statuses = self.fleet.statuses()
+            g.ward = Ward(self.store, statuses, self.concerns.all(), self.config)
+        ward: Ward = g.ward
+        return ward
 
     def render(self, name: str, /, **values: object) -> str:
-        template = self.templates.get_template(f"{name}_page.html")
-        # A refresh is thrown away but for its live parts, and would swallow a notice.
-        notices = [] if is_refresh() else get_flashed_messages(True)
-        return template.render(fleet=self.fleet, now=datetime.now(UTC), notices=notices, **values)
+        return self.templates.get_template(f"{name}_page.html").render(
+            fleet=self.fleet,
+            ward=LocalProxy(lambda: self.ward),  # a page for errors must not need the store
+            now=datetime.now(UTC),
+            # A refresh is thrown away but for its live parts, and would swallow a notice.
+            notices=[] if is_refresh() else get_flashed_messages(True),
+            **values,
+        )
 
-    def devices(self) -> list[ward.Device]:
-        return ward.survey(self.store, self.fleet.statuses(), self.config)
+    def devices(self) -> list[Device]:
+        return self.ward.devices()
 
-    def find_device(self, name: str) -> ward.Device:
-        statuses = self.fleet.statuses()
-        if name not in ward.device_ids(self.store, statuses, self.config):
+    def find_device(self, name: str) -> Device:
+        if name not in self.ward.device_ids:
             abort(404, "No device has that id.")
-        return ward.survey(self.store, statuses, self.config, only=name)[0]
+        return self.ward.device(name)
+
+    def note(self, device: str, verb: str, subject: str | None, *, is_done: bool) -> None:
+        """In the log, and on the device's page."""
+        address = request.remote_addr
+        log.info("%s on %s, for %s: %s", verb, device, address, "done" if is_done else "not done")
+        action = Action(
+            time=datetime.now(UTC), verb=verb, subject=subject, address=address, is_done=is_done
+        )
+        self.concerns.handlings.note(device, action)
 
     def ask(self, device: str, verb: Verb, asked: Request) -> Response:
         """For a button. No answer is a refusal that says so."""
@@ -54,8 +83,9 @@ class Site:
             response = self.fleet.ask(device, verb, asked)
         except PhonoscopeError as error:
             response = Response(ok=False, error=str(error))
-        outcome = "done" if response.ok else "not done"
-        log.info("%s on %s, for %s: %s", verb, device, request.remote_addr, outcome)
+        # Whoever withdraws must leave no name behind.
+        subject = asked.subject if response.ok and verb != "withdraw" else None
+        self.note(device, verb, subject, is_done=response.ok)
         return response
 
     def back(self, device: str, response: Response, *, failed: str, done: str = "") -> Redirect:

@@ -6,55 +6,46 @@ import queue
 import secrets
 import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
 from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
-from phonoscope.messages import Alert, Message, decode, topics
+from phonoscope.messages import Message, topics
 from phonoscope.messages.protocol import Health, Request, Response, Verb
-from phonoscope.monitor.fleet import Status
+from phonoscope.monitor import payloads
+from phonoscope.monitor.chasing import Replays, RollCall
+from phonoscope.monitor.fleet import ANSWER_S, QUESTIONS, expiring
+from phonoscope.monitor.payloads import SkippedError
+from phonoscope.monitor.presence import Presence, Status
 from phonoscope.mqtt.connection import BrokerError, Connection, Connector
 from phonoscope.mqtt.sender import keep_connected
-from phonoscope.store import Store, retention, type_of
+from phonoscope.store import Store, retention
 from phonoscope.store.database import StoreError
-from phonoscope.store.outbox import Gap
-
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 _STORED = ("result", "exam_summary", "alert")
 _SESSION_S = 30 * 86_400  # persistent_client_expiration in deploy/mosquitto/mosquitto.conf
+MOST_FILTERS = 50  # on one connection: the quota of AWS IoT Core
 # The rest are chosen by hand, for the reasons given.
-LONGEST_BYTES = 128 * 1024  # far above any real message, and bounds what a bad device costs
-_LONGEST_NAME = 1000  # ids are indexed, and a real subject's has 200 characters at most
-_YEARS = range(1960, 3000)  # room for any wrong clock, but none to overflow a date
-GRACE_S = 3.0
-"""A gap that is still closing needs no replay: alerts overtake a backlog, and health does too."""
-WINDOW, MOST_AT_ONCE = 1000, 20  # messages a replay, and replays a sweep: they bound a burst
-_FIRST_RETRY_S, _LAST_RETRY_S = 15.0, 3600.0  # a gap that never fills must cost little
-ANSWER_S = 10  # as long as someone will wait after pressing a button
-_EXPIRY = timedelta(seconds=60)  # allows for clock skew, but lets no stale request run
 _BATCH = 500  # messages that share one sync to disk
 _BEHIND = 200  # a batch this large means that the broker holds more
 _IDLE_S = 0.05  # the longest that a request from the page waits to be sent
-_SWEEP_S = 1.0  # between searches for gaps: under GRACE_S
-
-_decode_health = msgspec.json.Decoder(Health).decode
-_decode_response = msgspec.json.Decoder(Response).decode
+_SWEEP_S = 1.0  # between searches for gaps: under chasing.GRACE_S
+_ECHO_S, _DEAF_S = 2.0, 7.0  # between echoes, and without one: two may be lost
 
 
 def _subscriptions(devices: Iterable[str]) -> list[tuple[str, int]]:
     """Only what is stored is queued while the monitor is away: stale health would crowd it out."""
-    passing = (topics.AVAILABILITY, topics.HEALTH, f"{topics.RESPONSE}/+")
+    passing = (topics.AVAILABILITY, topics.HEALTH, topics.PROFILE, f"{topics.RESPONSE}/+")
     return [
         (f"{topics.ROOT}/{device}/{rest}", int(rest in _STORED))
         for device in devices
@@ -62,90 +53,9 @@ def _subscriptions(devices: Iterable[str]) -> list[tuple[str, int]]:
     ]
 
 
-class SkippedError(Exception):
-    """The message names the cause, and holds nothing of the payload."""
-
-
-def _decoded(decoder: Callable[[bytes], T], payload: bytes) -> T:
-    if len(payload) > LONGEST_BYTES:
-        raise SkippedError("oversized")
-    try:
-        return decoder(payload)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise SkippedError("malformed") from None
-
-
-def _check_times(*times: datetime | None) -> None:
-    if any(time and (time.tzinfo is None or time.year not in _YEARS) for time in times):
-        raise SkippedError("malformed")
-
-
-def _check_sender(named: str | None, device: str) -> None:
-    """The broker's access rules vouch for the topic, and for nothing in the payload."""
-    if named != device:
-        raise SkippedError("in another device's name")
-
-
-def read_message(device: str, kind: str, payload: bytes) -> Message:
-    message = _decoded(decode, payload)
-    _check_sender(message.device, device)
-    _check_times(message.time, message.last_typical if isinstance(message, Alert) else None)
-    names = (message.id, message.subject or "", message.stream or "")
-    if type_of(message) != kind or not message.id or max(map(len, names)) > _LONGEST_NAME:
-        raise SkippedError("malformed")
-    return message
-
-
-def read_health(device: str, payload: bytes) -> Health:
-    health = _decoded(_decode_health, payload)
-    _check_sender(health.device, device)
-    _check_times(health.time)
-    return health
-
-
-def read_response(device: str, payload: bytes) -> Response:
-    response = _decoded(_decode_response, payload)
-    if response.health:
-        _check_sender(response.health.device, device)
-    return response
-
-
-@dataclass(slots=True)
-class _Wait:
-    missing: int
-    until: float
-    retry_s: float = _FIRST_RETRY_S
-
-
-class Replays:
-    def __init__(self) -> None:
-        self._waits: dict[tuple[str, str], _Wait] = {}
-
-    def due(
-        self, gaps: Iterable[Gap], online: Collection[str], now: float
-    ) -> list[tuple[str, Request]]:
-        """Newest first, since that is where an open alert is, and a window at a time."""
-        streams: dict[tuple[str, str], list[Gap]] = defaultdict(list)
-        for gap in gaps:
-            if gap.device in online and gap.stream:
-                streams[gap.device, gap.stream].append(gap)
-        self._waits = {key: wait for key, wait in self._waits.items() if key in streams}
-        requests: list[tuple[str, Request]] = []
-        for (device, stream), holes in streams.items():
-            missing = sum(hole.last - hole.first + 1 for hole in holes)
-            wait = self._waits.get((device, stream))
-            if wait is None or missing < wait.missing:
-                self._waits[device, stream] = _Wait(missing, now + GRACE_S)
-            elif now >= wait.until and len(requests) < MOST_AT_ONCE:
-                last = max(hole.last for hole in holes)
-                floor = last - WINDOW + 1
-                first = min(max(hole.first, floor) for hole in holes if hole.last >= floor)
-                requests.append((device, Request(stream=stream, first=first, last=last)))
-                wait.missing, wait.until = missing, now + wait.retry_s
-                wait.retry_s = min(2 * wait.retry_s, _LAST_RETRY_S)
-            elif missing > wait.missing:  # a new gap does not wait behind one that never fills
-                wait.missing, wait.until = missing, min(wait.until, now + GRACE_S)
-        return requests
+def _levels(devices: set[str]) -> set[str]:
+    """Too many to name each are all subscribed to, and sifted here. The echo takes one filter."""
+    return devices if 0 < len(_subscriptions(devices)) < MOST_FILTERS else {"+"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,8 +77,12 @@ class Subscriber:
         self.skipped: Counter[str] = Counter()
         self._broker_fault: str | None = f"not yet connected to the broker {self.source}"
         self._store_fault: str | None = None
-        self._statuses: dict[str, Status] = {}
-        self._replays = Replays()
+        self._presence = Presence()
+        self._replays, self._roll_call = Replays(), RollCall()
+        self._after_storing: list[Callable[[], object]] = []
+        """So that a device is not confirmed, or its answer given, ahead of what it sent first."""
+        self._heard_at = self._echo_at = 0.0
+        self._is_deaf = False
         self._unsent: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._questions: dict[str | int | None, _Question] = {}
         self._sweep_at = self._retention_at = 0.0
@@ -181,6 +95,8 @@ class Subscriber:
         store.set_fact("monitor", name)
         # A copy of the store must not take over its session.
         self._client_id = f"{name}-{store.path.stat().st_ino}"
+        # The shipped access rules let a monitor, and no other user, both write and read this.
+        self._echo = topics.topic(f"monitor-{name[-12:]}", topics.REQUEST, "echo")
         self._thread.start()
         return self
 
@@ -190,24 +106,33 @@ class Subscriber:
 
     @property
     def fault(self) -> str | None:
-        return self._store_fault or self._broker_fault
+        deaf = (
+            f"the broker {self.source} accepts this monitor, and passes nothing on to it; its "
+            "access rules must let the monitor's user read phonoscope/# and send requests"
+        )
+        return self._store_fault or self._broker_fault or (deaf if self._is_deaf else None)
 
     def statuses(self) -> dict[str, Status]:
-        return dict(self._statuses)
+        return self._presence.statuses()
 
     def ask(self, device: str, verb: Verb, request: Request) -> Response:
         if self._broker_fault:
             raise PhonoscopeError(self._broker_fault)
-        if self._statuses.get(device, Status()).online is False:
+        if self.statuses().get(device, Status()).link == "offline":
             raise PhonoscopeError(f"{device} is offline")
+        if verb not in QUESTIONS:
+            status = self.ask(device, "status", Request())
+            if not status.health:
+                return replace(status, ok=False)
+            request = expiring(request, status.health)
         transaction = secrets.token_hex(8)
-        expires = None if verb == "status" else datetime.now(UTC) + _EXPIRY
-        request = msgspec.structs.replace(request, transaction=transaction, expires=expires)
+        request = replace(request, transaction=transaction)
         question = self._questions[transaction] = _Question(device, verb, request)
         self._unsent.put(transaction)
         try:
             return question.answers.get(timeout=ANSWER_S)
         except queue.Empty:
+            self._presence.doubt(device)
             raise PhonoscopeError(f"{device} did not answer within {ANSWER_S} s") from None
         finally:
             del self._questions[transaction]
@@ -220,12 +145,13 @@ class Subscriber:
         for failure, _ in keep_connected(connect, self._serve, closing=closing, stop=closing):
             if str(failure) not in (self._broker_fault, self._store_fault):
                 log.warning("%s", failure)
-            self._broker_fault, self._statuses = str(failure), {}
+            self._broker_fault = str(failure)
+            self._presence.doubt()
             if isinstance(failure, StoreError):  # unacknowledged, so the broker sends it again
                 self._store_fault = str(failure)
 
     def _subscribe(self, connection: Connection) -> None:
-        wanted = self._devices or {"+"}
+        wanted = _levels(self._devices)
         # The persistent session still has the devices that were followed before.
         for device in set((self._store.fact("monitor_devices") or "").split()) - wanted:
             connection.unsubscribe(name for name, _ in _subscriptions([device]))
@@ -237,9 +163,15 @@ class Subscriber:
                 f"the broker {self.source} refused to pass on results; check its access rules"
             )
         self._store.set_fact("monitor_devices", " ".join(sorted(wanted)))
+        connection.subscribe([(self._echo, 0)])  # a broker may refuse this one, and do no harm
 
     def _serve(self, connection: Connection) -> None:
         self._subscribe(connection)
+        self._roll_call, self._heard_at = RollCall(), time.monotonic()
+        self._after_storing.clear()
+        for device in self._devices or self._store.devices():  # a broker may retain nothing
+            with suppress(PhonoscopeError):  # a store may hold an id that no topic can
+                self._presence.expect(topics.check_device_id(device))
         self._broker_fault = None
         log.info("connected to the broker %s", self.source)
         while not self._closing.is_set():
@@ -247,7 +179,10 @@ class Subscriber:
                 with self._store.transaction():
                     self._store.receive(list(filter(None, map(self._read, arrived))))
                 connection.acknowledge(arrived)
-                self._store_fault = None
+                for act in self._after_storing:
+                    act()
+                self._after_storing.clear()
+                self._store_fault, self._heard_at = None, time.monotonic()
             while not self._unsent.empty():
                 if question := self._questions.get(self._unsent.get()):
                     _send(connection, question.device, question.verb, question.request)
@@ -262,9 +197,24 @@ class Subscriber:
             retention.enforce(self._store, self._config.store, has_broker=True)
         if now >= self._sweep_at:
             self._sweep_at = now + _SWEEP_S
-            online = {device for device, status in self._statuses.items() if status.online}
+            statuses = self.statuses()
+            online = {device for device, status in statuses.items() if status.current}
             for device, request in self._replays.due(self._store.gap_tracker.gaps(), online, now):
                 _send(connection, device, "replay", request)
+            for device in self._roll_call.due(statuses, now):
+                _send(connection, device, "status", Request())
+            self._listen_for_echo(connection, now, hears_devices=bool(online))
+
+    def _listen_for_echo(self, connection: Connection, now: float, *, hears_devices: bool) -> None:
+        """Mosquitto grants a subscription that its access rules deny, and then sends nothing."""
+        if hears_devices:
+            self._heard_at = now
+        elif now >= self._echo_at:
+            self._echo_at = now + _ECHO_S
+            connection.send_once(self._echo, b"")
+        was_deaf, self._is_deaf = self._is_deaf, now - self._heard_at > _DEAF_S
+        if self._is_deaf and not was_deaf:
+            log.warning("%s", self.fault)
 
     def _read(self, arrived: MQTTMessage) -> Message | None:
         """Returns what is to be stored, and acts on the rest."""
@@ -273,18 +223,11 @@ class Subscriber:
             device, kind = topics.split(arrived.topic) or ("", "")
             if not device:
                 raise SkippedError("malformed")
-            if self._devices and device not in self._devices:
-                return None  # queued before the list was changed
+            if kind.startswith(topics.REQUEST) or (self._devices and device not in self._devices):
+                return None
             if kind in _STORED:
-                return read_message(device, kind, payload)
-            if kind.startswith(topics.RESPONSE):
-                self._take_response(device, read_response(device, payload))
-            elif not payload:  # a retained topic was cleared
-                self._statuses.pop(device, None)
-            elif kind == topics.HEALTH:
-                self._take_health(read_health(device, payload), retained=arrived.retain)
-            else:
-                self._take_availability(device, payload)
+                return payloads.read_message(device, kind, payload)
+            self._after_storing.append(self._news(device, kind, payload, retained=arrived.retain))
         except SkippedError as cause:
             self.skipped[str(cause)] += 1
             if (count := self.skipped[str(cause)]).bit_count() == 1:  # ever more rarely
@@ -293,30 +236,38 @@ class Subscriber:
                 )
         return None
 
-    def _take_availability(self, device: str, payload: bytes) -> None:
-        if payload not in (topics.ONLINE.encode(), topics.OFFLINE.encode()):
-            raise SkippedError("malformed")
-        online = payload == topics.ONLINE.encode()
-        self._statuses[device] = replace(self._statuses.get(device, Status()), online=online)
+    def _news(
+        self, device: str, kind: str, payload: bytes, *, retained: bool
+    ) -> Callable[[], object]:
+        presence = self._presence
+        if kind.startswith(topics.RESPONSE):
+            response = payloads.read_response(device, payload)
+            if replayed := response.replayed:
+                for first, last in replayed.gone:
+                    self._store.gap_tracker.settle(device, replayed.stream, first, last)
+            self._expect_messages(response.health)
+            return partial(self._take_response, device, response, retained=retained)
+        if kind == topics.PROFILE:
+            return partial(presence.hear_profile, payloads.read_profile(device, payload))
+        if not payload:  # a retained topic was cleared
+            return partial(presence.forget, device)
+        if kind == topics.HEALTH:
+            health = payloads.read_health(device, payload)
+            self._expect_messages(health)
+            return partial(presence.recall if retained else presence.hear, health)
+        return partial(
+            presence.set_availability, device, online=payloads.read_availability(payload)
+        )
 
-    def _take_health(self, health: Health, *, retained: bool) -> None:
-        device, now = health.device, datetime.now(UTC)
-        if retained:
-            online = self._statuses.get(device, Status()).online
-            self._statuses[device] = Status(online, health, min(health.time, now))
-        else:
-            self._statuses[device] = Status(True, health, now)
-        if health.stream:
-            self._store.gap_tracker.expect(device, health.stream, health.sequence)
+    def _expect_messages(self, health: Health | None) -> None:
+        if health and health.stream:
+            self._store.gap_tracker.expect(health.device, health.stream, health.sequence)
 
-    def _take_response(self, device: str, response: Response) -> None:
-        if replayed := response.replayed:
-            for first, last in replayed.gone:
-                self._store.gap_tracker.settle(device, replayed.stream, first, last)
+    def _take_response(self, device: str, response: Response, *, retained: bool) -> None:
+        if response.health and not retained:
+            self._presence.hear(response.health)
         question = self._questions.get(response.transaction)
         if question and question.device == device:
-            if response.health:  # so that the next page shows a mute at once
-                self._statuses[device] = Status(True, response.health, datetime.now(UTC))
             question.answers.put(response)
 
 

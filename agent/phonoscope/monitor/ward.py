@@ -1,24 +1,33 @@
-"""The ward view: what needs attention on each device, in order of priority."""
+"""What is known now of each person and each device. Every page is drawn from this alone."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum, auto
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from phonoscope.config import MonitorConfig
-from phonoscope.messages import Alert, ExamSummary
+from phonoscope.messages import ExamSummary, Message
+from phonoscope.messages.live_profile import LiveProfile
 from phonoscope.messages.protocol import Health
 from phonoscope.messages.reasons import ReasonCode
-from phonoscope.messages.result import Result, Verdict
-from phonoscope.monitor.fleet import Status
+from phonoscope.messages.result import Result
+from phonoscope.monitor.concerns import Concern
+from phonoscope.monitor.presence import Status
 from phonoscope.store import Store
-from phonoscope.views.wording import ALERTS, span
+from phonoscope.store.outbox import Gap
+from phonoscope.views import wording
+from phonoscope.views.wording import Outcome, span
 
-_HANDLED = "handled_alert"
-_MISSED_REPORTS = 3  # chosen by hand: one or two may be lost while a device reconnects
-_CLOCK_SLACK = timedelta(minutes=5)  # chosen by hand: more than synchronised clocks differ by
+# These are chosen by hand, for the reasons given.
+_WRONG_CLOCK = timedelta(minutes=2)  # more than a report waits behind a backlog
+_LONGEST_STEP = timedelta(minutes=10)  # of an exam, with its retries
+_PROFILE_FOR = timedelta(seconds=10)  # bridges a pause between two sentences
+
+Judged = Result | ExamSummary
 
 
 class Need(IntEnum):
@@ -26,6 +35,7 @@ class Need(IntEnum):
 
     URGENT = auto()
     ALERT = auto()
+    UNRESOLVED = auto()
     OFFLINE = auto()
     FAULT = auto()
     UNWATCHED = auto()
@@ -38,112 +48,106 @@ class Flag(NamedTuple):
     text: str
 
 
+EXAM_RUNNING = Flag(Need.NOTE, "Exam running")
+_ENROLLING = Flag(Need.UNWATCHED, "Enrolling")
+_NOBODY = Flag(Need.UNWATCHED, "Nobody enrolled")
+_LIMITED = Flag(Need.UNWATCHED, "Monitoring limited")
+_SUSPENDED = Flag(Need.UNWATCHED, "Comparison suspended")
+_NOTICES: dict[str, Flag] = {
+    ReasonCode.REBUILDING_BASELINE: Flag(Need.NOTE, "Rebuilding the baseline"),
+    ReasonCode.ONLY_OTHER_VOICES: Flag(Need.UNWATCHED, "Only other voices heard"),
+    ReasonCode.NEW_MODEL: _SUSPENDED,
+    ReasonCode.NEW_MICROPHONE: _SUSPENDED,
+    ReasonCode.NEW_ROOM: _SUSPENDED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Concern):
+    """A concern, as of now."""
+
+    waited: timedelta | None
+    """Since its onset. None where the device's clock cannot be believed."""
+
+    @property
+    def need(self) -> Need:
+        if self.stage == "open":
+            return Need.URGENT if self.matter.urgent else Need.ALERT
+        return Need.UNRESOLVED if self.stage == "unresolved" else Need.NOTHING
+
+
+def _turn(call: Call) -> tuple[Need, float]:
+    """One whose wait is unknown may be the oldest."""
+    return call.need, -math.inf if call.waited is None else -call.waited.total_seconds()
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A verdict, and how far it can be taken for the present."""
+    """A person's last verdict, and how far it can be taken for the present."""
 
-    message: Result | ExamSummary
+    message: Judged
+    outcome: Outcome
     age: timedelta | None
-    """None where the device's clock cannot be believed."""
-    is_recent: bool
     is_current: bool
 
     @property
-    def verdict(self) -> Verdict:
-        """Of the speech. A vowel's is of the voice alone."""
-        if isinstance(self.message, Result):
-            return self.message.screening.verdict if self.message.screens_speech else "inconclusive"
-        return self.message.verdict
+    def is_step(self) -> bool:
+        """Of an exam that has not ended, and so no verdict on the person."""
+        return isinstance(self.message, Result) and self.message.exam is not None
 
 
-def finding(
-    message: Result | ExamSummary, config: MonitorConfig, statuses: dict[str, Status]
-) -> Finding:
-    """Current only while it is recent and its device can still hear a change."""
-    now = datetime.now(UTC)
-    if message.clock_trusted is False or message.time > now + _CLOCK_SLACK:
-        return Finding(message, None, is_recent=False, is_current=False)
-    age = max(now - message.time, timedelta())
-    recent = age < timedelta(minutes=config.current_minutes)
-    status = statuses.get(message.device or "", Status())
-    health = None if _absence(status, now) else status.health
-    hears = health is not None and not health.muted and health.state != "fault"
-    return Finding(message, age, recent, recent and hears)
-
-
-def latest_verdicts(
-    store: Store, per: Literal["device", "subject"], *, only: str | None = None
-) -> dict[str, Result | ExamSummary]:
-    """By device or by subject. An exam's summary speaks for its steps."""
-    device, subject = (only, None) if per == "device" else (None, only)
-    latest: dict[str, Result | ExamSummary] = {}
-    for kind in ("result", "exam_summary"):
-        for message in (
-            store.latest(kind, per=per)
-            if only is None
-            else store.messages(
-                type=kind, device=device, subject=subject, limit=1, newest_first=True
-            )
-        ):
-            if (name := getattr(message, per)) and not isinstance(message, Alert):
-                step = latest.get(name, message)
-                if step.exam == message.exam or step.time <= message.time:
-                    latest[name] = message
-    return latest
-
-
-def mark_handled(store: Store, alert: Alert) -> None:
-    """For an alert whose device cannot be told. Its next reminder opens it again."""
-    store.documents.save(_HANDLED, alert.subject or "", True, key=alert.id)
-
-
-def open_alerts(store: Store, device: str | None = None) -> list[Alert]:
-    handled = {key for _, key in store.documents.names(_HANDLED)}
-    alerts = [a for a in store.episodes(device) if a.state == "open" and a.id not in handled]
-    return sorted(alerts, key=lambda alert: (not alert.urgent, alert.time))
+class Person(NamedTuple):
+    subject: str | None
+    """None for whoever spoke to a device that knows nobody."""
+    calls: list[Call]
+    finding: Finding | None
 
 
 @dataclass(frozen=True, slots=True)
 class Device:
     id: str
-    health: Health | None
-    """None unless the device is online and reporting."""
+    status: Status
     flags: list[Flag]
-    alerts: list[Alert]
-    latest: Finding | None
+    """Of the device itself, the most pressing first."""
+    calls: list[Call]
+    last_heard: Judged | None
+
+    @property
+    def health(self) -> Health | None:
+        return self.status.current
+
+    @property
+    def subject(self) -> str | None:
+        return self.last_heard.subject if self.last_heard else None
 
     @property
     def need(self) -> Need:
         return self.flags[0].need if self.flags else Need.NOTHING
 
     @property
-    def subject(self) -> str | None:
-        """Whom its most pressing alert, or else its last verdict, is about."""
-        if self.alerts:
-            return self.alerts[0].subject
-        return self.latest.message.subject if self.latest else None
+    def would_tell(self) -> bool:
+        """Whether worse speech would reach this page."""
+        return all(flag.need > Need.UNWATCHED or flag == _NOBODY for flag in self.flags)
 
 
-def _absence(status: Status, now: datetime) -> str | None:
-    quiet = now - status.health_at if status.health_at else None
-    if status.online is False:
-        return f"Offline for {span(quiet)}" if quiet else "Offline"
-    if status.health is None or quiet is None:
-        return "No status"
-    # A broker that was restarted may still hold `online` for a device that has since died.
-    if quiet.total_seconds() > _MISSED_REPORTS * min(status.health.interval_s, 3600) + 30:
-        return f"Silent for {span(quiet)}"
-    return None
+def _later(one: Judged, other: Judged) -> Judged:
+    """An exam's summary speaks for its steps."""
+    if one.exam and one.exam == other.exam:
+        return one if isinstance(one, ExamSummary) else other
+    if one.sequence and other.sequence and (one.device, one.stream) == (other.device, other.stream):
+        return one if one.sequence > other.sequence else other
+    return one if one.time > other.time else other
 
 
-_SUSPENDED = Flag(Need.UNWATCHED, "Monitoring limited")
-_NOTICES: dict[str, Flag] = {
-    ReasonCode.REBUILDING_BASELINE: Flag(Need.NOTE, "Rebuilding the baseline"),
-    ReasonCode.ONLY_OTHER_VOICES: Flag(Need.UNWATCHED, "Only other voices heard"),
-}
+def _latest(messages: Iterable[Message], per: Literal["device", "subject"]) -> dict[str, Judged]:
+    latest: dict[str, Judged] = {}
+    for message in messages:
+        if (name := getattr(message, per)) and isinstance(message, Judged):
+            latest[name] = _later(latest.get(name, message), message)
+    return latest
 
 
-def _health_flags(health: Health, latest: Finding | None, config: MonitorConfig) -> Iterator[Flag]:
+def _health_flags(health: Health) -> Iterator[Flag]:
     codes = {fault.code for fault in health.faults}
     if health.state == "fault":
         codes.add(ReasonCode.MICROPHONE)
@@ -151,65 +155,201 @@ def _health_flags(health: Health, latest: Finding | None, config: MonitorConfig)
         yield Flag(Need.FAULT, f"{code.partition('_')[0].capitalize()} fault")
     if health.muted:
         yield Flag(Need.UNWATCHED, "Muted on the device" if health.muted == "local" else "Muted")
-    unheard_s = latest.age.total_seconds() if latest and latest.age is not None else health.uptime_s
+    elif health.state == "lent":
+        yield _ENROLLING if health.enrolment else Flag(Need.UNWATCHED, "In use at the device")
+    elif health.state == "waiting":
+        yield Flag(Need.UNWATCHED, "Not listening")
+    elif health.state == "exam":
+        yield EXAM_RUNNING
     if not health.enrolled:
-        yield Flag(Need.UNWATCHED, "Nobody enrolled")
-    elif unheard_s > config.not_heard_hours * 3600:
-        yield Flag(Need.UNWATCHED, "Not heard for too long")
-    yield from dict.fromkeys(_NOTICES.get(notice.code, _SUSPENDED) for notice in health.notices)
-    if health.clock_trusted is False:
-        yield Flag(Need.NOTE, "Clock not set")
+        yield _NOBODY
+    yield from (_NOTICES.get(notice.code, _LIMITED) for notice in health.notices)
     if health.dropped:
         yield Flag(Need.NOTE, f"Messages dropped: {health.dropped}")
 
 
-def _alert_flag(alert: Alert) -> Flag:
-    if alert.urgent:
-        return Flag(Need.URGENT, f"Urgent: {ALERTS[alert.kind].lower()}")
-    return Flag(Need.ALERT, ALERTS[alert.kind])
+def _link_flags(status: Status, gaps: list[Gap], now: datetime) -> Iterator[Flag]:
+    health, ahead = status.current, status.clock_ahead or timedelta()
+    if not health:
+        absence = "Offline" if status.link == "offline" else "Offline or silent"
+        quiet = f" for {span(now - status.heard_at)}" if status.heard_at else ""
+        yield Flag(Need.OFFLINE, absence + quiet)
+    elif abs(ahead) > _WRONG_CLOCK:
+        error = span(abs(ahead) + timedelta(seconds=30))  # to the nearest minute
+        yield Flag(Need.NOTE, f"Clock {error} {'fast' if ahead > timedelta() else 'slow'}")
+    elif health.clock_trusted is False:
+        yield Flag(Need.NOTE, "Clock not set")
+    if status.has_twin(now):
+        yield Flag(Need.FAULT, "Two devices have this id")
+    if missing := sum(gap.last - gap.first + 1 for gap in gaps):
+        # One of them may be an alert. An earlier stream's gap may never fill.
+        is_live = health and any(gap.stream == health.stream for gap in gaps)
+        yield Flag(Need.UNWATCHED if is_live else Need.NOTE, f"Messages still to come: {missing}")
 
 
-def _is_fresh_atypical_exam(latest: Finding) -> bool:
-    """An older device raises no alert for it. Everyday speech is left to the alerts."""
-    return (
-        isinstance(latest.message, ExamSummary)
-        and latest.verdict == "atypical"
-        and latest.is_recent
-    )
+class Ward:
+    """As of one moment. It reads from the store only what is asked for."""
 
+    def __init__(
+        self,
+        store: Store,
+        statuses: dict[str, Status],
+        concerns: list[Concern],
+        config: MonitorConfig,
+    ) -> None:
+        self._store, self._statuses, self._config = store, statuses, config
+        self.now = datetime.now(UTC)
+        self._concerns = [each for each in concerns if not self._is_running(each.matter.latest)]
+        self._undelivered = {each.matter.device for each in concerns if each.is_undelivered}
+        alerts = filter(None, (each.matter.alert for each in concerns))
+        suspensions = sorted((a.time, a.device) for a in alerts if a.kind == "suspended")
+        self._suspended_at = {device: time for time, device in suspensions}
+        calls = [self._call(each) for each in self._concerns if each.stage != "closed"]
+        calls.sort(key=_turn)
+        self._of_subject: dict[str | None, list[Call]] = defaultdict(list)
+        self._of_device: dict[str, list[Call]] = defaultdict(list)
+        for call in calls:
+            self._of_subject[call.matter.subject].append(call)
+            self._of_device[call.matter.device].append(call)
+        followed = set(config.devices)
+        self.calls = [call for call in calls if not followed or call.matter.device in followed]
+        """All that is open or unresolved, the oldest urgent one first."""
+        self._devices: dict[str, Device] = {}
+        self._verdicts: dict[str, Judged] = {}
 
-def survey(
-    store: Store, statuses: dict[str, Status], config: MonitorConfig, *, only: str | None = None
-) -> list[Device]:
-    """Every device, with those that need attention first."""
-    alerts: dict[str | None, list[Alert]] = defaultdict(list)
-    for alert in open_alerts(store, only):
-        alerts[alert.device].append(alert)
-    missing: Counter[str] = Counter()
-    for gap in store.gap_tracker.gaps(only):
-        missing[gap.device] += gap.last - gap.first + 1
-    verdicts = latest_verdicts(store, "device", only=only)
-    devices, now = [], datetime.now(UTC)
-    for name in device_ids(store, statuses, config) if only is None else [only]:
-        status = statuses.get(name, Status())
-        absence = _absence(status, now)
-        health = None if absence else status.health
-        last = verdicts.get(name)
-        latest = finding(last, config, statuses) if last else None
-        flags = [*map(_alert_flag, alerts[name])]
-        if absence:
-            flags.append(Flag(Need.OFFLINE, absence))
-        if health:
-            flags += _health_flags(health, latest, config)
-        if latest and _is_fresh_atypical_exam(latest):
-            flags.append(Flag(Need.ALERT, "Atypical exam"))
-        if missing[name]:
-            flags.append(Flag(Need.NOTE, f"Messages still to come: {missing[name]}"))
+    def _status(self, device: str | None) -> Status:
+        return self._statuses.get(device or "") or Status()
+
+    def age(self, message: Message) -> timedelta | None:
+        return self._status(message.device).age(message, self.now)
+
+    def _call(self, concern: Concern) -> Call:
+        return Call(concern.matter, concern.handling, self.age(concern.matter.first))
+
+    def _is_running(self, step: Message) -> bool:
+        if not isinstance(step, Result) or not (health := self._status(step.device).current):
+            return False
+        if health.exam:
+            return health.exam == step.exam
+        # Neither an older agent nor `phonoscope exam` says which exam it is.
+        is_busy = health.state == "lent" or (health.state == "exam" and not health.run)
+        return is_busy and (age := self.age(step)) is not None and age < _LONGEST_STEP
+
+    def past(self, *, device: str | None = None, subject: str | None = None) -> list[Call]:
+        """What has been dealt with, newest first."""
+        past = [
+            self._call(each)
+            for each in self._concerns
+            if device in (None, each.matter.device) and subject in (None, each.matter.subject)
+            if each.stage == "closed"
+        ]
+        return sorted(past, key=lambda call: call.matter.first.time, reverse=True)
+
+    def _newest(
+        self, *, device: str | None = None, subject: str | None = None
+    ) -> Iterator[Message]:
+        for kind in ("result", "exam_summary"):
+            yield from self._store.messages(
+                type=kind, device=device, subject=subject, limit=1, newest_first=True
+            )
+
+    def _all_newest(self, per: Literal["device", "subject"]) -> dict[str, Judged]:
+        store = self._store
+        return _latest(store.latest("result", per=per) + store.latest("exam_summary", per=per), per)
+
+    def _speech_flags(self, health: Health, last: Judged | None) -> Iterator[Flag]:
+        age = self.age(last) if last else None
+        unheard_s = health.uptime_s if age is None else age.total_seconds()
+        if health.enrolled and unheard_s > self._config.not_heard_hours * 3600:
+            yield Flag(Need.UNWATCHED, "Not heard for too long")
+        compared = last if isinstance(last, Result) and last.comparison else None
+        if compared and compared.comparison and compared.comparison.state == "suspended":
+            yield _SUSPENDED
+        # An older agent's health does not tell, so its alert holds until speech is compared again.
+        since = None if health.run else self._suspended_at.get(health.device)
+        if since and health.enrolled and not (compared and compared.time > since):
+            yield _SUSPENDED
+
+    def _device(self, name: str, last: Judged | None, gaps: list[Gap]) -> Device:
+        status = self._status(name)
+        flags = list(_link_flags(status, gaps, self.now))
+        if health := status.current:
+            flags += _health_flags(health)
+            flags += self._speech_flags(health, last)
+        if name in self._undelivered:
+            flags.append(Flag(Need.NOTE, "Acknowledgement not yet delivered"))
         flags = sorted(dict.fromkeys(flags), key=lambda flag: flag.need)
-        devices.append(Device(name, health, flags, alerts[name], latest))
-    # Shorter ids first, so that bed-2 comes before bed-10.
-    return sorted(devices, key=lambda device: (device.need, len(device.id), device.id))
+        self._devices[name] = Device(name, status, flags, self._of_device[name], last)
+        return self._devices[name]
 
+    @cached_property
+    def device_ids(self) -> set[str]:
+        return set(self._config.devices) or {*self._statuses, *self._store.devices()}
 
-def device_ids(store: Store, statuses: dict[str, Status], config: MonitorConfig) -> set[str]:
-    return set(config.devices) or {*statuses, *store.devices()}
+    def device(self, name: str) -> Device:
+        if name in self._devices:
+            return self._devices[name]
+        last = _latest(self._newest(device=name), "device").get(name)
+        return self._device(name, last, self._store.gap_tracker.gaps(name))
+
+    def devices(self) -> list[Device]:
+        """In the order of their calls, and then of their need."""
+        gaps: dict[str, list[Gap]] = defaultdict(list)
+        for gap in self._store.gap_tracker.gaps():
+            gaps[gap.device].append(gap)
+        heard = self._all_newest("device")
+        devices = [self._device(name, heard.get(name), gaps[name]) for name in self.device_ids]
+        # Shorter ids first, so that bed-2 comes before bed-10.
+        devices.sort(key=lambda device: (len(device.id), device.id))
+        return sorted(devices, key=lambda d: _turn(d.calls[0]) if d.calls else (d.need, 0.0))
+
+    def _finding(self, message: Judged) -> Finding:
+        device, age = self.device(message.device or ""), self.age(message)
+        if isinstance(message, ExamSummary):
+            outcome = Outcome(message.verdict.capitalize(), message.verdict)
+        elif message.exam:
+            label = "Exam running" if self._is_running(message) else "Exam incomplete"
+            return Finding(message, Outcome(label, "plain"), age, is_current=True)
+        else:
+            outcome = wording.outcome(message)
+        is_recent = age is not None and age < timedelta(minutes=self._config.current_minutes)
+        is_current = is_recent and device.status.has_watched_since(message)
+        if outcome.tone == "typical":
+            # A voice without a name may be that of anyone in the room.
+            calls = self._of_subject[message.subject] if message.subject else device.calls
+            is_about_anyone = any(call.matter.subject is None for call in device.calls)
+            is_current = is_current and device.would_tell and not (calls or is_about_anyone)
+        return Finding(message, outcome, age, is_current)
+
+    def person(self, subject: str) -> Person:
+        """With their last verdict, whichever device gave it."""
+        last = self._verdicts.get(subject)
+        last = last or _latest(self._newest(subject=subject), "subject").get(subject)
+        return Person(subject, self._of_subject[subject], self._finding(last) if last else None)
+
+    def subjects(self) -> list[str]:
+        """In the order of their calls, and then the last heard first."""
+        self._verdicts = self._all_newest("subject")
+        heard = sorted(self._verdicts, key=lambda name: self._verdicts[name].time, reverse=True)
+        return list(dict.fromkeys(filter(None, [*self._of_subject, *heard])))
+
+    def people_at(self, device: Device) -> list[Person]:
+        """Those whom its calls are about, and whoever it heard last."""
+        people = [
+            self.person(subject)
+            if subject
+            else Person(None, [call for call in device.calls if not call.matter.subject], None)
+            for subject in dict.fromkeys(call.matter.subject for call in device.calls)
+        ]
+        if (last := device.last_heard) and not last.subject:
+            people.append(Person(None, [], self._finding(last)))
+        elif device.subject and all(person.subject != device.subject for person in people):
+            people.append(self.person(device.subject))
+        return people
+
+    def live_profile(self, device: Device) -> LiveProfile | None:
+        profile, at = device.status.profile, device.status.profile_at
+        if not (profile and at and device.health) or self.now - at > _PROFILE_FOR:
+            return None
+        erased_at = self._store.erased_at(profile.subject) if profile.subject else None
+        return None if erased_at and erased_at > (at - _PROFILE_FOR).timestamp() else profile

@@ -1,10 +1,13 @@
 """Numbers, times and names, as they are shown to a clinician."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
+
+from markupsafe import Markup, escape
 
 from phonoscope.messages import AlertKind
 from phonoscope.messages.reasons import ReasonCode
@@ -42,6 +45,11 @@ def span(length: timedelta) -> str:
     if seconds >= 3600:
         return f"{seconds // 3600:.0f} h"
     return f"{seconds // 60:.0f} min" if seconds >= 60 else "under 1 min"
+
+
+def prose(text: str) -> Markup:
+    """A reason is written for a terminal too, with its commands in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def folded(name: str) -> str:

@@ -1,7 +1,8 @@
 // Refreshes the parts of the page that are marked data-live, and says so when it cannot.
 "use strict";
 
-const everyMs = 1000 * Number(document.currentScript.dataset.everyS);
+let everyMs = 1000 * Number(document.currentScript.dataset.everyS);
+const settleMs = 1000; // longer than it takes to see a button and press it
 const patienceMs = 12000;
 const lost = document.getElementById("lost");
 let refreshedAt = Date.now();
@@ -15,14 +16,67 @@ function showLost(cause) {
   document.body.classList.add("lost");
 }
 
-const identity = (control) => [control.getAttribute("href"), control.value, control.name].join();
+// What a node is, as against what it shows. A form is what it would send.
+function identity(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  const sends = node.matches("form") ? [...node.querySelectorAll("[type=hidden], button")] : [];
+  const named = ["id", "href", "action"].map((name) => node.getAttribute(name));
+  return JSON.stringify([node.nodeName, ...named, ...sends.map((field) => field.value)]);
+}
 
-function replace(part, fresh) {
-  if (!fresh || fresh.innerHTML === part.innerHTML) return;
-  const focused = part.contains(document.activeElement) && identity(document.activeElement);
-  part.replaceChildren(...fresh.childNodes);
-  const controls = focused ? [...part.querySelectorAll("a, button")] : [];
-  controls.find((control) => identity(control) === focused)?.focus({ preventScroll: true });
+// A finger that is already on its way must not press a button that has only just come.
+function settle(node) {
+  for (const form of [node, ...(node.querySelectorAll?.("form") ?? [])]) {
+    if (form.nodeName !== "FORM") continue;
+    form.inert = true;
+    setTimeout(() => (form.inert = false), settleMs);
+  }
+}
+
+// Changes only what differs, so that focus, a selection and a screen reader keep their place.
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (!(old instanceof Element)) return void (old.nodeValue = fresh.nodeValue);
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && !["inert", "tabindex"].includes(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const spare = new Map();
+  for (const child of old.childNodes) {
+    const key = identity(child);
+    (spare.get(key) ?? spare.set(key, []).get(key)).push(child);
+  }
+  const pairs = [...fresh.childNodes].map((child) => [spare.get(identity(child))?.shift(), child]);
+  for (const gone of [...spare.values()].flat()) gone.remove();
+  let next = old.firstChild;
+  for (const [kept, child] of pairs) {
+    if (kept) update(kept, child);
+    else settle(child);
+    if (kept && kept === next) next = next.nextSibling;
+    else old.insertBefore(kept ?? child, next);
+  }
+}
+
+function updateAll(page) {
+  const focused = document.activeElement;
+  const home = focused.closest("[data-live]");
+  const noticed = (within) => within.getElementById("noticed")?.textContent;
+  if (noticed(page) !== noticed(document)) {
+    for (const notice of document.querySelectorAll("main > .notice")) notice.remove();
+  }
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(part.id);
+    if (fresh) update(part, fresh);
+  }
+  // A row that has moved has lost the focus. A button that has gone leaves it on no other.
+  if (home && document.activeElement !== focused) {
+    if (!focused.isConnected) home.tabIndex = -1;
+    (focused.isConnected ? focused : home).focus({ preventScroll: true });
+  }
+  document.title = page.title;
+  everyMs = 1000 * Number(page.querySelector("[data-every-s]").dataset.everyS);
 }
 
 async function refresh() {
@@ -32,15 +86,17 @@ async function refresh() {
       signal: AbortSignal.timeout(patienceMs),
     });
     // Logged out, or erased: what is on the screen must go.
+    if (response.redirected && new URL(response.url).pathname === "/login") {
+      const login = new URL(response.url);
+      login.searchParams.set("lapsed", "1");
+      return location.replace(login);
+    }
     if (response.redirected || response.status === 404) return location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     // A button that is replaced between press and release would lose its click.
     if (!pressing) {
-      for (const part of document.querySelectorAll("[data-live]")) {
-        replace(part, page.getElementById(part.id));
-      }
-      document.title = page.title;
+      updateAll(page);
       refreshedAt = Date.now();
       lost.textContent = "";
       document.body.classList.remove("lost");
@@ -54,13 +110,15 @@ async function refresh() {
 
 // A tablet that has slept shows its old page before any request can fail.
 function checkAge() {
-  if (!lost.textContent && Date.now() - refreshedAt > everyMs + patienceMs) {
+  if (!document.hidden && !lost.textContent && Date.now() - refreshedAt > everyMs + patienceMs) {
     showLost("this page has not been refreshed");
   }
 }
 
 addEventListener("pointerdown", () => (pressing = true));
-addEventListener("pointerup", () => (pressing = false));
+for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (pressing = false));
+// Going back must not show a page as it was, or to someone who may no longer see it.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 document.addEventListener("visibilitychange", checkAge);
 setInterval(checkAge, 1000);
 setTimeout(refresh, everyMs);

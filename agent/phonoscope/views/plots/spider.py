@@ -5,6 +5,7 @@ import math
 from markupsafe import Markup
 
 from phonoscope.core.phonology import FEATURES
+from phonoscope.messages.live_profile import LiveProfile
 from phonoscope.messages.result import Profile
 from phonoscope.views.plots import svg
 from phonoscope.views.wording import SOUND_CLASSES
@@ -50,8 +51,7 @@ def _label(axis: int) -> list[Markup]:
     ]
 
 
-def _frame(profile: Profile) -> list[Markup]:
-    spreads = [profile.features[name].ratio_sd or 0.0 for name in AXES]
+def _frame(spreads: list[float]) -> list[Markup]:
     band = "".join(
         svg.outline(_polygon([1 + side * spread for spread in spreads]), closed=True)
         for side in (1, -1)
@@ -92,7 +92,8 @@ def spider_plot(profile: Profile | None, earlier: Profile | None = None) -> Mark
     now, before = ratios(profile), ratios(earlier)
     if profile is None or not now:
         return Markup()
-    parts = [*_frame(profile), *_legend(bool(before))]
+    spreads = [profile.features[name].ratio_sd or 0.0 for name in AXES]
+    parts = [*_frame(spreads), *_legend(bool(before))]
     if before:
         parts.append(svg.line("earlier", *_polygon(before), closed=True))
     parts.append(svg.line("speaker", *_polygon(now), closed=True))
@@ -109,3 +110,13 @@ def spider_plot(profile: Profile | None, earlier: Profile | None = None) -> Mark
             parts.append(svg.text("tick beyond", at, f"{ratio:.1f}", anchor="middle"))
     summary = "; ".join(notable) or "every class is within 2 standard deviations of healthy speech"
     return svg.drawing("spider", _SIZE, f"Spider plot of 12 sound classes: {summary}.", parts)
+
+
+def live_spider_plot(live: LiveProfile | None) -> Markup:
+    """Seconds of speech support no finding, so nothing is marked. Without any, the bare frame."""
+    shares, healthy = (live.shares or {}, live.healthy or {}) if live else ({}, {})
+    now = [shares[name] / healthy[name] for name in AXES if name in shares and healthy.get(name)]
+    parts = _frame([0.0] * len(AXES))
+    if len(now) == len(AXES):
+        parts.append(svg.line("speaker", *_polygon(now), closed=True))
+    return svg.drawing("spider", _SIZE, "Live spider plot of 12 sound classes.", parts)
