@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from phonoscope.audio.devices import BLOCK_S, DOZE_BLOCKS
 from phonoscope.audio.devices import Device, choose_device
 from phonoscope.audio.microphone import Microphone
 from phonoscope.audio.speaker import Speaker
@@ -232,3 +233,15 @@ def test_devices_lists_names_that_can_be_pasted_into_the_settings(room):
     done = subprocess.run([sys.executable, "-m", "phonoscope", "devices"], capture_output=True)
     assert done.returncode == 0
     assert b"'USB Mic'" in done.stdout
+
+
+def test_a_dozing_reader_gets_blocks_together_and_loses_nothing_on_waking(room):
+    room.hiss()
+    with Microphone(AudioConfig()) as microphone:
+        dozed = [microphone.read(10, joined=True) for _ in range(6)]
+        woken = [microphone.read(10) for _ in range(DOZE_BLOCKS + 2)]
+    assert max(len(block.samples) for block in dozed[2:]) >= (DOZE_BLOCKS - 1) * BLOCK_S * RATE
+    assert max(len(block.samples) for block in woken) < 2 * BLOCK_S * RATE
+    for block, after in itertools.pairwise(dozed + woken):
+        end_s = block.monotonic_s + len(block.samples) / RATE
+        assert end_s + after.lost_s == pytest.approx(after.monotonic_s, abs=0.5)

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from phonoscope.core import PhonoscopeError
 
 BLOCK_S = 0.25  # chosen by hand: few wake-ups, and a level meter that still moves
+DOZE_BLOCKS = 5  # shorter than the pause that ends an utterance, so it delays no result
 
 FaultCode = Literal["no_portaudio", "not_found", "refused", "stalled", "silent"]
 

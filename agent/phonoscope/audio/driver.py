@@ -17,6 +17,7 @@ from typing import Any
 
 from phonoscope.audio.devices import (
     BLOCK_S,
+    DOZE_BLOCKS,
     Captured,
     Device,
     Fault,
@@ -141,9 +142,30 @@ def _play(wanted: str | None, rate: int) -> None:
         raise PhonoscopeError(f"the speaker {device.name!r} failed ({error.args[0]})") from error
 
 
-def _end_with_agent() -> None:
-    os.read(0, 1)  # returns when the agent's end of the pipe closes, even by `kill -9`
+def _follow_agent(dozing: threading.Event) -> None:
+    """Each byte says whether it dozes. Its end of the pipe closes even on `kill -9`."""
+    while said := os.read(0, 1):
+        (dozing.set if said[0] else dozing.clear)()
     os._exit(0)
+
+
+def _send(messages: Iterator[Captured | Fault]) -> None:
+    """In lists. Waking costs the agent more than listening, so it gets several while it dozes."""
+    dozing, held = threading.Event(), []
+    threading.Thread(target=_follow_agent, args=(dozing,), daemon=True).start()
+    try:
+        for message in messages:
+            held.append(message)
+            if isinstance(message, Fault) or not dozing.is_set() or len(held) == DOZE_BLOCKS:
+                _flush(held)
+    finally:
+        _flush(held)  # the last words before a fault still count
+
+
+def _flush(held: list[Captured | Fault]) -> None:
+    sys.stdout.buffer.write(pickle.dumps(held))
+    sys.stdout.buffer.flush()
+    held.clear()
 
 
 def main(action: str, name: str, *numbers: str) -> None:
@@ -155,10 +177,7 @@ def main(action: str, name: str, *numbers: str) -> None:
             sys.exit(1)
         return
     lock_memory()
-    threading.Thread(target=_end_with_agent, daemon=True).start()
-    for message in _record(name or None, *map(int, numbers)):
-        pickle.dump(message, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    _send(_record(name or None, *map(int, numbers)))
 
 
 if __name__ == "__main__":

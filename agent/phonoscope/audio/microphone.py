@@ -1,5 +1,6 @@
 """A microphone that reports its own faults, and resumes by itself."""
 
+import os
 import pickle
 import queue
 import subprocess
@@ -8,6 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
@@ -122,11 +124,16 @@ class Microphone:
         self._expected_s = None
 
     def read(self, timeout: float, *, joined: bool = False) -> Block | None:
-        """None if no sound came in time. Zeros are delivered too, while `status` reports them."""
+        """None if no sound came in time. Zeros are delivered too, while `status` reports them.
+
+        `joined` is for a reader in no hurry. Until it reads without, blocks come `DOZE_BLOCKS` at
+        a time, and as one.
+        """
         deadline = time.monotonic() + timeout
         if not (recording := self._recording):
             time.sleep(timeout)
             return None
+        recording.doze(joined)
         while True:
             try:
                 captured = recording.blocks.get(timeout=max(0, deadline - time.monotonic()))
@@ -178,6 +185,7 @@ class _Recording:
         self._process: subprocess.Popen[bytes] | None = None
         self._deadline_s = time.monotonic() + _STARTING_S
         self._flat_s = 0.0
+        self._dozing = False
         self._thread = threading.Thread(target=self._supervise, name="microphone", daemon=True)
         self._thread.start()
 
@@ -187,6 +195,12 @@ class _Recording:
         while waiting and not waiting[0].after_gap and len(parts) < _MOST_JOINED:
             parts.append(self.blocks.get().data)
         return first._replace(data=b"".join(parts))
+
+    def doze(self, dozing: bool) -> None:
+        with self._lock, suppress(OSError):  # the driver may just have ended
+            if dozing != self._dozing and self._process and self._process.stdin:
+                self._dozing = dozing
+                os.write(self._process.stdin.fileno(), bytes([dozing]))
 
     def stop(self) -> None:
         self._stopped.set()
@@ -219,7 +233,7 @@ class _Recording:
         with self._lock:
             if self._stopped.is_set():
                 return
-            self._deadline_s = time.monotonic() + _STARTING_S
+            self._deadline_s, self._dozing = time.monotonic() + _STARTING_S, False
             self._process = process = subprocess.Popen(
                 driver.command("record", name, self._rate, channel, int(self.has_twin)),
                 stdin=subprocess.PIPE,
@@ -229,24 +243,37 @@ class _Recording:
             )
         with process:
             assert process.stdout
-            while not self._stopped.is_set():
-                self._accept(pickle.load(process.stdout))
+            try:
+                while not self._stopped.is_set():
+                    self._accept(pickle.load(process.stdout))
+            finally:
+                with self._lock:
+                    process.kill()
+                    self._process = None
 
-    def _accept(self, message: Captured | Fault) -> None:
-        if isinstance(message, Fault):
-            self.fault = message
+    def _accept(self, messages: list[Captured | Fault]) -> None:
+        """A fault can only come last."""
+        if blocks := [message for message in messages if isinstance(message, Captured)]:
+            self._queue(blocks)
+        if messages and isinstance(fault := messages[-1], Fault):
+            self.fault = fault
             self._deadline_s = time.monotonic() + _STARTING_S
             self.answered.set()
-            return
-        has_sound = any(map(_has_sound, _frames(message, self._config.channel).T))
-        self._flat_s = 0.0 if has_sound else self._flat_s + BLOCK_S
-        self.has_twin |= message.has_twin
-        self.name, self.fault = message.name, _SILENT if self._flat_s >= SILENT_S else None
+
+    def _is_flat(self, block: Captured) -> bool:
+        return not any(map(_has_sound, _frames(block, self._config.channel).T))
+
+    def _queue(self, blocks: list[Captured]) -> None:
+        flat = len(list(takewhile(self._is_flat, reversed(blocks))))
+        self._flat_s = flat * BLOCK_S + (self._flat_s if flat == len(blocks) else 0.0)
+        self.has_twin |= blocks[-1].has_twin
+        self.name, self.fault = blocks[-1].name, _SILENT if self._flat_s >= SILENT_S else None
         self._deadline_s = float("inf")  # a full queue is the reader's delay, and no stall
         self.answered.set()
-        # While this waits, the device overflows, and the driver marks the gap.
-        while not self._stopped.is_set():
-            with suppress(queue.Full):
-                self.blocks.put(message, timeout=BLOCK_S)
-                break
+        for block in blocks:
+            # While this waits, the device overflows, and the driver marks the gap.
+            while not self._stopped.is_set():
+                with suppress(queue.Full):
+                    self.blocks.put(block, timeout=BLOCK_S)
+                    break
         self._deadline_s = time.monotonic() + STALLED_S
