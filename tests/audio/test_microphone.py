@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from phonoscope.audio.devices import BLOCK_S, DOZE_BLOCKS
-from phonoscope.audio.devices import Device, choose_device
+from phonoscope.audio.devices import BLOCK_S, DOZE_BLOCKS, Device, choose_device
 from phonoscope.audio.microphone import Microphone
 from phonoscope.audio.speaker import Speaker
 from phonoscope.config import AudioConfig

@@ -1,6 +1,7 @@
 """Cuts an endless stream into stretches that may hold speech. The BiLSTM decides if they do."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from phonoscope.core.arrays import Floats
 from phonoscope.features.mfcc import Frames, MfccSettings, MfccStream, band_edges
 
 LONGEST_PAUSE_S = 1.5  # halting speech pauses for a second and more within a sentence
+SHORT_PAUSE_S = 0.6  # with a block and the analysis, a result leaves within a second
 LONGEST_S = 20.0  # bounds memory, and the delay of a live result
 
 # The other lengths are in ticks of 0.1 s.
@@ -16,6 +18,7 @@ _TICK_FRAMES = 10
 _FLOOR_TICKS = 50  # chosen by hand: 5 s of speech holds a pause, which shows the noise
 _LEAD_TICKS = 4  # chosen by hand: keeps the weak consonants at either end
 _LONGEST_PAUSE_TICKS = round(10 * LONGEST_PAUSE_S)
+_SHORT_PAUSE_TICKS = round(10 * SHORT_PAUSE_S)
 _CUT_WITHIN_TICKS = 50
 _LEAST_ACTIVE_TICKS = 2  # a click lasts one
 _ABOVE_FLOOR = 10 ** (5 / 10)  # 5 dB, chosen by hand and low, since the BiLSTM checks what passes
@@ -48,6 +51,8 @@ class Segmenter:
 
     def __init__(self, front_end: MfccSettings) -> None:
         self.longest_s = LONGEST_S
+        self.ends_early: Callable[[Segment], bool] | None = None
+        """Asked after a short pause whether the segment so far needs no longer wait."""
         self._front_end = front_end
         self._stream = MfccStream(front_end)
         centres = band_edges(front_end)[1:-1]
@@ -106,8 +111,10 @@ class Segmenter:
             self._active_ticks += 1
         if self._start is None:
             return []
-        if tick - self._last_active >= _LONGEST_PAUSE_TICKS:
-            return self._close(self._last_active + 1 + _LEAD_TICKS)
+        paused, stop = tick - self._last_active, self._last_active + 1 + _LEAD_TICKS
+        asked = self.ends_early if paused == _SHORT_PAUSE_TICKS else None
+        if paused >= _LONGEST_PAUSE_TICKS or (asked and asked(self._segment(self._start, stop))):
+            return self._close(stop)
         if self._tick - self._start >= 10 * self.longest_s:
             recent = list(self._levels)[-_CUT_WITHIN_TICKS:]
             cut = self._tick - len(recent) + recent.index(min(recent))
@@ -120,12 +127,15 @@ class Segmenter:
         start, self._start, self._free_from = self._start, None, stop
         if start is None or self._active_ticks < _LEAST_ACTIVE_TICKS:
             return []
+        return [self._segment(start, stop)]
+
+    def _segment(self, start: int, stop: int) -> Segment:
         self._forget_before(start)
         count = min((stop - start) * _TICK_FRAMES, len(self._frames[0].cepstra))
         frames = Frames(self._frames[0].cepstra[:count], self._frames[0].bands[:count])
         hop, rate = self._front_end.hop, self._front_end.rate
         start_s = start * _TICK_FRAMES * hop / rate
-        return [Segment(start_s, rate, self._samples[0][: count * hop], frames)]
+        return Segment(start_s, rate, self._samples[0][: count * hop], frames)
 
     def _forget_before(self, tick: int) -> None:
         """Also joins what is kept into one block."""
