@@ -38,7 +38,7 @@ class LimeConfig(Section, kw_only=True):
     sampling: Literal["reduced", "paper"] = "reduced"
     """`paper` draws every mask by fair coins, as the `lime` package does."""
     evaluations: Annotated[int, Meta(ge=200, le=100_000)] | None = None
-    """N. If not set, 400 for `reduced` and 1430 for `paper`."""
+    """N. If not set, 480 for `reduced` and 1430 for `paper`."""
 
 
 class AnalysisConfig(Section, kw_only=True):
