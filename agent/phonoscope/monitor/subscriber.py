@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -43,9 +44,10 @@ _SWEEP_S = 1.0  # between searches for gaps: under chasing.GRACE_S
 _ECHO_S, _DEAF_S = 2.0, 7.0  # between echoes, and without one: two may be lost
 
 
-def _subscriptions(devices: Iterable[str]) -> list[tuple[str, int]]:
+def _subscriptions(devices: Iterable[str], *, wildcards: bool = True) -> list[tuple[str, int]]:
     """Only what is stored is queued while the monitor is away: stale health would crowd it out."""
-    passing = (topics.AVAILABILITY, topics.HEALTH, topics.PROFILE, f"{topics.RESPONSE}/+")
+    responses = (f"{topics.RESPONSE}/{verb}" for verb in (["+"] if wildcards else get_args(Verb)))
+    passing = (topics.AVAILABILITY, topics.HEALTH, topics.PROFILE, *responses)
     return [
         (f"{topics.ROOT}/{device}/{rest}", int(rest in _STORED))
         for device in devices
@@ -151,11 +153,16 @@ class Subscriber:
                 self._store_fault = str(failure)
 
     def _subscribe(self, connection: Connection) -> None:
-        wanted = _levels(self._devices)
+        wildcards = connection.limits.wildcards
+        if not (wanted := _levels(self._devices) if wildcards else self._devices):
+            raise BrokerError(
+                f"the broker {self.source} allows no wildcards; list the devices in monitor.devices"
+            )
+        filters = partial(_subscriptions, wildcards=wildcards)
         # The persistent session still has the devices that were followed before.
         for device in set((self._store.fact("monitor_devices") or "").split()) - wanted:
-            connection.unsubscribe(name for name, _ in _subscriptions([device]))
-        connection.subscribe(_subscriptions(wanted))
+            connection.unsubscribe(name for name, _ in filters([device]))
+        connection.subscribe(filters(wanted))
         while connection.pending_subscriptions:
             connection.poll(_IDLE_S)
         if connection.refused_subscriptions:
