@@ -18,7 +18,7 @@ _SILENCE_THRESHOLD = 0.03
 _OCTAVE_COST = 0.01
 _OCTAVE_JUMP_COST = 0.35
 _VOICING_CHANGE_COST = 0.14
-_BATCH_FRAMES = 256  # bounds memory
+_BATCH_FRAMES = 32  # bounds memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +32,33 @@ class PitchTrack:
         return self.hz > 0
 
 
-def frame_batches(samples: Floats, size: int, hop: int) -> Iterator[Doubles]:
-    """(frames, size), each centred on its hop and without its mean, a bounded number at a time."""
-    frames = sliding_window_view(np.pad(samples, ((size - hop) // 2, size)), size)[::hop]
-    frames = frames[: len(samples) // hop]
+def _frames_at(samples: Floats, size: int, hop: int, frames: Ints) -> Doubles:
+    """(frames, size), each centred on its hop and without its mean. `frames` must rise."""
+    starts = frames * hop - (size - hop) // 2
+    first, stop = int(starts[0]), int(starts[-1]) + size
+    if first >= 0 and stop <= len(samples):
+        batch = sliding_window_view(samples, size)[starts].astype(np.float64)
+    else:
+        indices = starts[:, None] + np.arange(size)
+        is_inside = (indices >= 0) & (indices < len(samples))
+        batch = np.multiply(samples.take(indices, mode="clip"), is_inside, dtype=np.float64)
+    batch -= batch.mean(axis=1, keepdims=True)
+    return batch
+
+
+def frame_batches(
+    samples: Floats, size: int, hop: int, frames: Ints | None = None
+) -> Iterator[Doubles]:
+    """Every frame, or those given, a bounded number at a time."""
+    frames = np.arange(len(samples) // hop) if frames is None else frames
     for start in range(0, len(frames), _BATCH_FRAMES):
-        batch = frames[start : start + _BATCH_FRAMES].astype(np.float64)
-        yield batch - batch.mean(axis=1, keepdims=True)
+        yield _frames_at(samples, size, hop, frames[start : start + _BATCH_FRAMES])
+
+
+def amplitude(samples: Floats) -> float:
+    """The furthest from the mean."""
+    mean = samples.mean()
+    return float(max(samples.max() - mean, mean - samples.min())) + 1e-12
 
 
 def decimate(samples: Floats, factor: int) -> Floats:
@@ -89,20 +109,22 @@ def _candidates(
     )
 
 
-def _best_path(hz: Doubles, strengths: Doubles) -> Ints:
-    """Strong candidates, with few octave jumps and few changes of voicing."""
-    octaves = np.log2(np.maximum(hz, 1))
-    costs = _OCTAVE_JUMP_COST * np.abs(octaves[1:, :, None] - octaves[:-1, None, :])
-    costs[:, 0, 1:] = costs[:, 1:, 0] = _VOICING_CHANGE_COST
-    return viterbi(strengths, costs)
+def _step_costs(hz: Doubles) -> Iterator[Doubles]:
+    """(to, from) for each step: few octave jumps and few changes of voicing."""
+    for start in range(0, len(hz) - 1, _BATCH_FRAMES):
+        octaves = np.log2(np.maximum(hz[start : start + _BATCH_FRAMES + 1], 1))
+        costs = _OCTAVE_JUMP_COST * np.abs(octaves[1:, :, None] - octaves[:-1, None, :])
+        costs[:, 0, 1:] = costs[:, 1:, 0] = _VOICING_CHANGE_COST
+        yield from costs
 
 
 def track_pitch(samples: Floats, rate: int, lowest_hz: float = LOWEST_HZ) -> PitchTrack:
     hop = round(HOP_S * rate)
     if len(samples) < hop:
         return PitchTrack(np.zeros(0), lowest_hz)
-    loudest = float(np.abs(samples - samples.mean()).max()) + 1e-12
-    batches = frame_batches(samples, round(3 * rate / lowest_hz), hop)
-    found = [_candidates(batch, rate, lowest_hz, loudest) for batch in batches]
-    hz, strengths = (np.concatenate(part) for part in zip(*found, strict=True))
-    return PitchTrack(hz[np.arange(len(hz)), _best_path(hz, strengths)], lowest_hz)
+    loudest = amplitude(samples)
+    hz, strengths = found = np.empty((2, len(samples) // hop, _CANDIDATES + 1))
+    for index, batch in enumerate(frame_batches(samples, round(3 * rate / lowest_hz), hop)):
+        rows = slice(index * _BATCH_FRAMES, (index + 1) * _BATCH_FRAMES)
+        found[:, rows] = _candidates(batch, rate, lowest_hz, loudest)
+    return PitchTrack(hz[np.arange(len(hz)), viterbi(strengths, _step_costs(hz))], lowest_hz)

@@ -1,15 +1,18 @@
 """A take's spectrum and pitch, and the signs that tell a voice from other periodic sounds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from phonoscope.core.arrays import Doubles, Floats, Mask
+from phonoscope.core.arrays import Doubles, Floats, Ints, Mask
 from phonoscope.features.pitch import HOP_S, PitchTrack, frame_batches, track_pitch
 
 BIN_HZ = 31.25  # a window of 32 ms
 HIGHEST_SNR_DB = 60.0  # beyond it, an estimate measures only rounding noise
+_MOST_SPECTRA = 1500  # held at once, which bounds memory
+VOICE_BAND_HZ = (60, 8000)
 # What a voice can be. Chosen by hand on folds 0 and 1 of the Italian vowels and repetitions,
 # against synthetic beeps, hum, sirens and engines. `evaluate --only voice` counts what still
 # passes.
@@ -27,24 +30,48 @@ _LOUD_SHARE = 0.4  # chosen by hand: frames far below the loudest cannot be at t
 _VOWEL_MARGINS = (0.04, 0.16)
 
 
-@dataclass(frozen=True, slots=True)
-class Sound:
-    samples: Floats
-    rate: int
-    power: Floats
-    """(frames, bins): the power in each `BIN_HZ`, on the pitch track's frames."""
-    pitch: PitchTrack
-
-
-def spectra(samples: Floats, rate: int) -> Floats:
+def _spectra(samples: Floats, rate: int, frames: Ints | None = None) -> Iterator[Floats]:
     size = round(rate / BIN_HZ)
     taper = np.hanning(size)
     scale = 2 / size / np.sum(taper**2)
-    powers = [
-        (scale * np.abs(np.fft.rfft(frames * taper)) ** 2).astype(np.float32)
-        for frames in frame_batches(samples, size, round(HOP_S * rate))
-    ]
-    return np.concatenate([np.zeros((0, size // 2 + 1), np.float32), *powers])
+    yield np.zeros((0, size // 2 + 1), np.float32)
+    for batch in frame_batches(samples, size, round(HOP_S * rate), frames):
+        yield (scale * np.abs(np.fft.rfft(batch * taper)) ** 2).astype(np.float32)
+
+
+def spectra(samples: Floats, rate: int, frames: Ints | None = None) -> Floats:
+    """(frames, bins): the power in each `BIN_HZ`, of every frame or of those given."""
+    return np.concatenate(list(_spectra(samples, rate, frames)))
+
+
+@dataclass(frozen=True, slots=True)
+class Sound:
+    """Its frames are the pitch track's. Their spectra are made when wanted, since those of a long
+    take would outweigh its samples."""
+
+    samples: Floats
+    rate: int
+    pitch: PitchTrack
+    level: Doubles
+    """(frames,) in `VOICE_BAND_HZ`."""
+
+    def power(self, frames: Ints) -> Floats:
+        return spectra(self.samples, self.rate, frames)
+
+    def levels(self, *bands: tuple[float, float]) -> Doubles:
+        """(bands, frames)"""
+        return _levels(self.samples, self.rate, *bands)
+
+
+def spread_over(frames: Mask) -> Ints:
+    """Their indices or, if they are too many to hold the spectra of, some throughout them."""
+    indices = np.flatnonzero(frames)
+    return indices[:: max(1, -(-len(indices) // _MOST_SPECTRA))]
+
+
+def _levels(samples: Floats, rate: int, *bands: tuple[float, float]) -> Doubles:
+    batches = _spectra(samples, rate)
+    return np.hstack([[band_db(power, *band) for band in bands] for power in batches])
 
 
 def describe_sound(samples: Floats, rate: int) -> Sound:
@@ -53,7 +80,7 @@ def describe_sound(samples: Floats, rate: int) -> Sound:
         # Only as a last resort: this low a floor takes a rough voice for its own lower octave.
         deep = track_pitch(samples, rate, _DEEP_VOICE_HZ)
         pitch = deep if deep.voiced.sum() > 3 * pitch.voiced.sum() else pitch
-    return Sound(samples, rate, spectra(samples, rate), pitch)
+    return Sound(samples, rate, pitch, _levels(samples, rate, VOICE_BAND_HZ)[0])
 
 
 def band_db(power: Floats, low_hz: float, high_hz: float) -> Doubles:
@@ -76,12 +103,12 @@ def moving_top_ratio(samples: Floats, narrow: float, wide: float) -> float:
     frames = samples[: len(samples) - len(samples) % _CEILING_SAMPLES].reshape(-1, _CEILING_SAMPLES)
     if not len(frames):
         return 0.0
-    piled = 0
-    for sign, tops in ((1, frames.max(axis=1)), (-1, -frames.min(axis=1))):
+    piled, mean = 0, samples.mean()
+    for sign, tops in ((1, frames.max(axis=1) - mean), (-1, mean - frames.min(axis=1))):
         loud = np.flatnonzero(tops > _LOUD_SHARE * np.sort(tops)[int(0.95 * (len(tops) - 1))])
         for first in range(0, len(loud), _BATCH_CEILINGS):
             some = loud[first : first + _BATCH_CEILINGS]
-            side, ceilings = sign * frames[some], tops[some, np.newaxis]
+            side, ceilings = sign * (frames[some] - mean), tops[some, np.newaxis]
             inner, outer = (side > (1 - drop) * ceilings for drop in (narrow, wide))
             excess = (2 * inner.view(np.int8) - outer).sum(axis=1, dtype=np.int16)
             piled += int(np.maximum(0, excess).sum())
@@ -93,13 +120,14 @@ def flat_top_ratio(samples: Floats) -> float:
 
     Unclipped, even a pure tone has no more samples in its top margin than in the next three.
     """
-    piled, centred = 0, samples - samples.mean()
-    for side in (centred, -centred):
-        top = side.max()
+    piled, mean = 0, samples.mean()
+    pieces = np.array_split(samples, len(samples) // (_BATCH_CEILINGS * _CEILING_SAMPLES) + 1)
+    for sign, top in ((1, samples.max() - mean), (-1, mean - samples.min())):
         # The wide margin is for clipping that a codec or a resampler has since made ring.
-        above = [int(np.sum(side > (1 - drop) * top)) for drop in (0.02, 0.08, 0.15, 0.6)]
-        piled += max(0, 2 * above[0] - above[1], 2 * above[2] - above[3])
-    return min(1.0, max(piled / len(samples), moving_top_ratio(centred, *_VOWEL_MARGINS)))
+        marks = np.array([(1 - drop) * top for drop in (0.02, 0.08, 0.15, 0.6)])[:, None]
+        above = np.sum([np.sum(sign * (each - mean) > marks, axis=1) for each in pieces], axis=0)
+        piled += int(max(0, 2 * above[0] - above[1], 2 * above[2] - above[3]))
+    return min(1.0, max(piled / len(samples), moving_top_ratio(samples, *_VOWEL_MARGINS)))
 
 
 def _stands_alone(power: Floats) -> Mask:
@@ -115,13 +143,15 @@ def is_voice(sound: Sound, voiced: Mask, *, step_semitones: float) -> bool:
 
     `step_semitones` is the most that the task's pitch usually moves from one frame to the next.
     """
-    hz, power = sound.pitch.hz[voiced], sound.power[voiced]
+    hz, frames = sound.pitch.hz[voiced], spread_over(voiced)
     if len(hz) < 2:
         return False
+    power = sound.power(frames)
     shares = power / (power.sum(axis=1, keepdims=True) + 1e-20)
     single_line = sliding_window_view(shares, 5, axis=1).sum(axis=2).max(axis=1)
     # A siren is above the pitch range, and is tracked at a fraction of its pitch where no power is.
-    fundamental = np.sum(shares * (np.arange(shares.shape[1]) * BIN_HZ < 1.5 * hz[:, None]), axis=1)
+    is_low = np.arange(shares.shape[1]) * BIN_HZ < 1.5 * sound.pitch.hz[frames, None]
+    fundamental = np.sum(shares, axis=1, where=is_low)
     return bool(
         np.median(hz) <= _HIGHEST_VOICE_HZ
         and (np.median(hz) < _HIGH_VOICE_HZ or np.median(fundamental) > _LEAST_FUNDAMENTAL_SHARE)

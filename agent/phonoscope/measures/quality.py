@@ -90,8 +90,7 @@ def _bandwidth_hz(bands: Floats, centres: Doubles, nyquist: float) -> float:
 
 def clipped_ratio(samples: Floats) -> float:
     """The share of samples piled up at either extreme, at whatever level they were clipped."""
-    centred = samples - samples.mean()
-    ordered = np.sort(centred[::_CLIPPING_STEP])
+    ordered = np.sort(samples[::_CLIPPING_STEP]) - samples.mean()
     piled = 0
     for side in (ordered, -ordered[::-1]):
         # Resampling and codecs ring round the ceiling, so the peak is not where the pile is.
@@ -100,7 +99,7 @@ def clipped_ratio(samples: Floats) -> float:
         at_the_top = len(side) - near - (near - below) * 3 // 4
         # Gross clipping rings so widely that it shows only in how many samples are large.
         piled += max(0, at_the_top, len(side) - below - len(side) // 7)
-    return min(1.0, max(piled / len(ordered), moving_top_ratio(centred, *_CLIPPING_MARGINS)))
+    return min(1.0, max(piled / len(ordered), moving_top_ratio(samples, *_CLIPPING_MARGINS)))
 
 
 def foreground(segment: Segment, posteriors: Posteriors, front_end: MfccSettings) -> Mask:

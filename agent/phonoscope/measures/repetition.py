@@ -7,7 +7,7 @@ import numpy as np
 
 from phonoscope.core.arrays import Doubles, Floats, Ints, Mask
 from phonoscope.features.pitch import HOP_S
-from phonoscope.features.voicing import BIN_HZ, HIGHEST_SNR_DB, Sound, band_db, is_voice
+from phonoscope.features.voicing import BIN_HZ, HIGHEST_SNR_DB, Sound, is_voice, spread_over
 from phonoscope.messages.result import Repetition
 
 _VOWEL_BAND_HZ = (400, 3000)  # above the murmur of a closure that stays voiced
@@ -27,6 +27,7 @@ _MOST_VARIETY = 0.095  # 98% of the trains are under 0.083
 _LONGEST_CYCLE = 3  # pa-ta-ka
 _SHAPE_BANDS, _SHAPE_HZ, _SHAPE_FLOOR = 12, (300, 3600), 1e-4
 _NUCLEUS_DB = 6.0
+_LONGEST_CORE_FRAMES = 1000  # no syllable is, and it bounds memory
 _CLEAR_DIP_DB, _CLEAR_VOICED_SHARE = 10.0, 0.5
 
 
@@ -89,17 +90,17 @@ def _band_shares(spectra: Floats) -> Doubles:
     return np.asarray(bands / bands.sum(axis=1, keepdims=True))
 
 
-def _is_repeated(power: Floats, cores: list[Ints], voice: Mask) -> bool:
+def _is_repeated(sound: Sound, cores: list[Ints], voice: Mask) -> bool:
     """Each syllable is like that of one cycle earlier, and the `voice` keeps to much one vowel.
 
     Music with a beat passes the first test. A few words can pass it by chance, so get a lower bar.
     """
-    spectra = np.array([power[core].mean(axis=0) for core in cores])
+    spectra = np.array([sound.power(core[:_LONGEST_CORE_FRAMES]).mean(axis=0) for core in cores])
     shapes = 10 * np.log10(_band_shares(spectra) + _SHAPE_FLOOR)
     cycles = range(1, min(_LONGEST_CYCLE, len(shapes) // 2) + 1)
     unlike = min(((shapes[n:] - shapes[:-n]).std(axis=1).mean() for n in cycles), default=np.inf)
     most = _MOST_UNLIKE_DB if len(cores) >= 2 * _LONGEST_CYCLE else _MOST_UNLIKE_OF_FEW_DB
-    variety = np.sqrt(_band_shares(power)[voice]).std(axis=0).mean()
+    variety = np.sqrt(_band_shares(sound.power(spread_over(voice)))).std(axis=0).mean()
     return bool(unlike < most and variety < _MOST_VARIETY)
 
 
@@ -108,7 +109,7 @@ def find_syllables(sound: Sound) -> Syllables | None:
     voiced = sound.pitch.voiced
     if voiced.sum() < len(_SMOOTHING):
         return None
-    power = 10 ** (band_db(sound.power, *_VOWEL_BAND_HZ) / 10)
+    power = 10 ** (sound.levels(_VOWEL_BAND_HZ)[0] / 10)
     level = 10 * np.log10(np.convolve(np.pad(power, 2, mode="edge"), _SMOOTHING, "valid"))
     peaks = _strong(level, _peaks(level, _LEAST_DIP_DB))
     # Closures are deep when slow and shallow when fast or in a room, so the take sets the bar.
@@ -124,8 +125,7 @@ def find_syllables(sound: Sound) -> Syllables | None:
         cores.append(before + np.flatnonzero(level[before : after + 1] > level[peak] - _NUCLEUS_DB))
         onsets.append(_onset(level, before, peak))
         heard.append(np.any(loud & voiced[before : after + 1]))
-    whole = band_db(sound.power, 60, 8000)
-    as_loud = voiced & (whole > np.median(whole[nuclei]) - _ONSET_DB)
+    as_loud = voiced & (sound.level > np.median(sound.level[nuclei]) - _ONSET_DB)
     # A rough voice loses its pitch in some syllables, and a ticking clock has none in any.
     if np.mean(heard) < 0.5 or not is_voice(sound, as_loud, step_semitones=1.2):
         return None
@@ -140,7 +140,7 @@ def find_syllables(sound: Sound) -> Syllables | None:
         kept * HOP_S,
         float(end - kept[0]) * HOP_S,
         snr_db,
-        is_repeated=_is_repeated(sound.power, cores, as_loud),
+        is_repeated=_is_repeated(sound, cores, as_loud),
         is_plainly_voice=bool(dip_db > _CLEAR_DIP_DB and voiced_share > _CLEAR_VOICED_SHARE),
     )
 

@@ -2,15 +2,15 @@
 itself exactly (jitter, shimmer, HNR and CPPS)."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from phonoscope.core.arrays import Doubles, Floats, Mask, runs
-from phonoscope.features.pitch import HOP_S, PitchTrack, frame_batches, parabolic_peak
-from phonoscope.features.voicing import BIN_HZ, Sound, band_db, is_voice, signal_to_noise_db
+from phonoscope.core.arrays import Doubles, Floats, Ints, Mask, runs
+from phonoscope.features.pitch import HOP_S, PitchTrack, amplitude, frame_batches, parabolic_peak
+from phonoscope.features.voicing import BIN_HZ, VOICE_BAND_HZ, spread_over, Sound, band_db, is_voice, signal_to_noise_db
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Voice
 
@@ -23,10 +23,12 @@ _LEAST_CYCLES = 20  # our own, chosen by hand: fewer give no steady mean
 _HNR_QUIET_SHARE = 0.1
 _CEPSTRUM_BAND_HZ = 5000
 _CEPSTRUM_PITCH_HZ = (60, 330)
+_BATCH_CYCLES, _SMOOTHED_BATCHES = 256, 8  # bound memory
+# Of more voice than an exam's longest vowel, only stretches throughout are measured.
+_MEASURED_STRETCHES, _STRETCH_FRAMES = 9, 500
 
 # Where the vowel is, and what is no vowel. Chosen by hand on folds 0 and 1 of the Italian vowels,
 # against read speech and synthetic machines. `evaluate --only voice` tries the other folds.
-_BAND_HZ = (60, 8000)
 _FADE_DB = 35.0  # a voice fades this far as the breath runs out
 _PAUSE_FRAMES = 10
 _LONGEST_BREAK_FRAMES = 25
@@ -114,19 +116,20 @@ def _local_percent(steps: list[Doubles], sizes: list[Doubles]) -> float | None:
 
 def measure_perturbation(samples: Floats, pitch: PitchTrack, rate: int) -> Perturbation:
     """The mean difference between neighbouring cycles, over the mean: `local` in clinics' terms."""
-    signal = samples.astype(np.float64) - samples.mean()
+    signal = np.subtract(samples, samples.mean(), dtype=np.float64)
     period_steps, periods, amplitude_steps, amplitudes = [], [], [], []
     for start, stop in zip(*runs(pitch.voiced), strict=True):
         marks = _cycle_marks(signal, pitch.hz[start:stop], start, rate)
         if len(marks) < 4:
             continue
-        period, amplitude = np.diff(marks), _cycle_amplitudes(signal, marks)
+        some = (marks[at : at + _BATCH_CYCLES + 2] for at in range(0, len(marks) - 2, _BATCH_CYCLES))
+        period, size = np.diff(marks), np.concatenate([_cycle_amplitudes(signal, m) for m in some])
         regular = _is_small_step(period, _LARGEST_PERIOD_STEP)
         period_steps.append(np.diff(period)[regular])
         periods.append(period[1:][regular])
-        even = regular[1:] & regular[:-1] & _is_small_step(amplitude, _LARGEST_AMPLITUDE_STEP)
-        amplitude_steps.append(np.diff(amplitude)[even])
-        amplitudes.append(amplitude[1:][even])
+        even = regular[1:] & regular[:-1] & _is_small_step(size, _LARGEST_AMPLITUDE_STEP)
+        amplitude_steps.append(np.diff(size)[even])
+        amplitudes.append(size[1:][even])
     return Perturbation(
         _local_percent(period_steps, periods), _local_percent(amplitude_steps, amplitudes)
     )
@@ -157,7 +160,7 @@ def _best_correlation(frames: Doubles, window: int) -> Doubles:
 def measure_hnr(samples: Floats, rate: int, lowest_hz: float) -> float | None:
     """The harmonics-to-noise ratio in dB, from the forward cross-correlation (Boersma, 1993)."""
     window = lags = round(rate / lowest_hz)
-    loudest = np.abs(samples - samples.mean()).max() + 1e-12
+    loudest = amplitude(samples)
     kept = []
     for frames in frame_batches(samples, window + lags, round(HOP_S * rate)):
         match = _best_correlation(frames, window)
@@ -176,13 +179,14 @@ def _smooth(values: Doubles, width: int) -> Doubles:
     return np.asarray((sums[width:] - sums[:-width]) / width)
 
 
-def _prominences(frames: Doubles, rate: int) -> Doubles:
-    size = 1 << frames.shape[1].bit_length()
+def _power_cepstra(frames: Doubles, size: int, bins: int) -> Doubles:
     taper = np.exp(-12 * np.linspace(-1, 1, frames.shape[1]) ** 2)
-    bins = round(_CEPSTRUM_BAND_HZ * size / rate)
     power = np.abs(np.fft.rfft(frames * taper, size)[:, : bins + 1]) ** 2
-    cepstrum = np.fft.irfft(np.log(power + 1e-30))[:, :bins] ** 2
-    per_second = 2 * bins * rate / size
+    return np.asarray(np.fft.irfft(np.log(power + 1e-30))[:, :bins] ** 2)
+
+
+def _prominences(cepstrum: Doubles, per_second: float) -> Doubles:
+    bins = cepstrum.shape[1]
     smoothed = _smooth(_smooth(cepstrum, 3).T, round(0.001 * per_second)).T
     level = 10 * np.log10(np.maximum(smoothed, 1e-30))
     shortest, longest = (round(per_second / hz) for hz in reversed(_CEPSTRUM_PITCH_HZ))
@@ -198,8 +202,14 @@ def _prominences(frames: Doubles, rate: int) -> Doubles:
 def measure_cpps(samples: Floats, rate: int) -> float:
     """The smoothed cepstral peak prominence in dB (Hillenbrand and Houde, 1996)."""
     emphasised = samples[1:] - np.float32(np.exp(-2 * np.pi * 50 / rate)) * samples[:-1]
-    batches = frame_batches(emphasised, round(0.1 * rate), round(0.004 * rate))
-    return float(np.concatenate([_prominences(frames, rate) for frames in batches]).mean())
+    window = round(0.1 * rate)
+    size = 1 << window.bit_length()
+    bins = round(_CEPSTRUM_BAND_HZ * size / rate)
+    batches = frame_batches(emphasised, window, round(0.004 * rate))
+    cepstra, found = (_power_cepstra(frames, size, bins) for frames in batches), []
+    while together := list(islice(cepstra, _SMOOTHED_BATCHES)):
+        found.append(_prominences(np.concatenate(together), 2 * bins * rate / size))
+    return float(np.concatenate(found).mean())
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,13 +233,13 @@ def _pause_db(level: Doubles, voiced: Mask) -> float | None:
 
 
 def _snr_db(sound: Sound, voiced: Mask, pause_db: float | None) -> float | None:
-    voice_db = float(np.median(band_db(sound.power[voiced], *_BAND_HZ)))
+    voice_db = float(np.median(sound.level[voiced]))
     if pause_db is not None:
         return signal_to_noise_db(10 ** ((voice_db - pause_db) / 10))
     # With no pause, only hiss can be told from the voice: no breath is so strong in every band.
-    spectrum = np.median(sound.power[voiced], axis=0)
+    spectrum = np.median(sound.power(spread_over(voiced)), axis=0)
     hiss_db = min(float(band_db(spectrum, hz, hz + 1000)) for hz in range(1000, 7000, 1000))
-    above_hiss = voice_db - hiss_db - 10 * float(np.log10(_BAND_HZ[1] / 1000))
+    above_hiss = voice_db - hiss_db - 10 * float(np.log10(VOICE_BAND_HZ[1] / 1000))
     return above_hiss if above_hiss < _NOISIEST_BREATH_DB else None
 
 
@@ -238,7 +248,7 @@ def find_phonation(sound: Sound) -> Phonation | None:
     voiced = sound.pitch.voiced
     if voiced.sum() < _LEAST_VOICED_FRAMES:
         return None
-    level = band_db(sound.power, *_BAND_HZ)
+    level = sound.level
     loud_db, pause_db = float(np.quantile(level[voiced], 0.95)), _pause_db(level, voiced)
     above_noise = -np.inf if pause_db is None else pause_db + min(8, (loud_db - pause_db) / 2)
     sounding = level > max(loud_db - _FADE_DB, above_noise)
@@ -265,24 +275,23 @@ def _semitones_from_median(hz: Doubles) -> Doubles:
     return np.asarray((12 * np.log2(hz / np.median(hz)) + 6) % 12 - 6)
 
 
-def _has_upper_harmonics(power: Floats) -> bool:
+def _has_upper_harmonics(spectrum: Floats) -> bool:
     """For a sound of constant pitch, whose harmonics stay in their bins."""
-    spectrum = power.mean(axis=0)
     upper = 10 * np.log10(spectrum[round(1600 / BIN_HZ) : round(3200 / BIN_HZ)] + 1e-20)
-    is_audible = band_db(spectrum, 1600, 3200) > band_db(spectrum, *_BAND_HZ) - 55
+    is_audible = band_db(spectrum, 1600, 3200) > band_db(spectrum, *VOICE_BAND_HZ) - 55
     return bool(is_audible and np.abs(np.diff(upper, 2)).mean() > 2)
 
 
 def is_machine(sound: Sound, phonation: Phonation) -> bool:
     voiced = phonation.frames & sound.pitch.voiced
     spread = np.median(np.abs(_semitones_from_median(sound.pitch.hz[voiced])))
-    is_hum = spread < _MACHINE_SPREAD_SEMITONES and not _has_upper_harmonics(sound.power[voiced])
-    spectrum = sound.power[voiced].mean(axis=0)
+    spectrum = sound.power(spread_over(voiced)).mean(axis=0)
+    is_hum = spread < _MACHINE_SPREAD_SEMITONES and not _has_upper_harmonics(spectrum)
     is_engine = (
         phonation.frames.mean() > 0.95
         and (phonation.snr_db or 0) < _NOISIEST_BREATH_DB  # an engine does not pause
         and np.median(sound.pitch.hz[voiced]) < _HIGHEST_ENGINE_HZ
-        and band_db(spectrum, 0, _BAND_HZ[0]) > band_db(spectrum, *_BAND_HZ) - _RUMBLE_DB
+        and band_db(spectrum, 0, VOICE_BAND_HZ[0]) > band_db(spectrum, *VOICE_BAND_HZ) - _RUMBLE_DB
     )
     return bool(is_hum or is_engine or not is_voice(sound, voiced, step_semitones=0.6))
 
@@ -290,16 +299,14 @@ def is_machine(sound: Sound, phonation: Phonation) -> bool:
 def is_held(sound: Sound, phonation: Phonation) -> bool:
     """One vowel at one pitch: words change the spectrum's shape and level, and tunes the pitch."""
     voiced = phonation.frames & sound.pitch.voiced
-    power = sound.power[voiced]
-    shape = np.stack([band_db(power, *band) for band in pairwise(_SHAPE_EDGES_HZ)])
-    shape -= band_db(power, *_BAND_HZ)
+    shape = sound.levels(*pairwise(_SHAPE_EDGES_HZ))[:, voiced] - sound.level[voiced]
     change = np.abs(shape - np.median(shape, axis=1, keepdims=True)).mean()
     spread = np.median(np.abs(_semitones_from_median(sound.pitch.hz[voiced])))
     # A rough voice throws the pitch track about, where a tune moves from note to note.
     steps = np.abs(np.diff(12 * np.log2(np.maximum(sound.pitch.hz[phonation.frames], 1))))
     is_rough = np.mean((steps > 1) | ~voiced[phonation.frames][1:]) > _ROUGH_SHARE
     is_one_pitch = is_rough or spread < _MOST_PITCH_SPREAD_SEMITONES
-    level, lag = band_db(sound.power, *_BAND_HZ)[phonation.frames], _HALF_SYLLABLE_FRAMES
+    level, lag = sound.level[phonation.frames], _HALF_SYLLABLE_FRAMES
     is_even = (
         np.median(np.abs(level[lag:] - level[:-lag])) < _MOST_TREMOR_DB
         and np.median(np.abs(shape[:, lag:] - shape[:, :-lag]).mean(axis=0)) < _MOST_SHAPE_STEP_DB
@@ -307,9 +314,16 @@ def is_held(sound: Sound, phonation: Phonation) -> bool:
     return bool(change < _MOST_SHAPE_CHANGE_DB and is_one_pitch and is_even)
 
 
+def _measured_frames(phonation: Phonation) -> Ints:
+    frames = np.flatnonzero(phonation.frames)
+    parts = np.array_split(frames, _MEASURED_STRETCHES)
+    return np.concatenate([part[:_STRETCH_FRAMES] for part in parts])
+
+
 def phonated_samples(sound: Sound, phonation: Phonation) -> Floats:
-    kept = np.repeat(phonation.frames, round(HOP_S * sound.rate))
-    return sound.samples[: len(kept)][kept]
+    hop = round(HOP_S * sound.rate)
+    hops = sound.samples[: len(phonation.frames) * hop].reshape(-1, hop)
+    return hops[_measured_frames(phonation)].ravel()
 
 
 def _rounded(value: float | None, digits: int) -> float | None:
@@ -326,8 +340,8 @@ def _drowned(measures: str, snr_db: float) -> Reason:
 
 def measure_vowel(sound: Sound, phonation: Phonation) -> Voice:
     samples, rate = phonated_samples(sound, phonation), sound.rate
-    pitch = PitchTrack(sound.pitch.hz[phonation.frames], sound.pitch.lowest_hz)
-    hz = pitch.hz[pitch.voiced]
+    pitch = PitchTrack(sound.pitch.hz[_measured_frames(phonation)], sound.pitch.lowest_hz)
+    hz = sound.pitch.hz[phonation.frames & sound.pitch.voiced]
     hnr = measure_hnr(samples, rate, pitch.lowest_hz)
     snr = _QUIET_SNR_DB if phonation.snr_db is None else phonation.snr_db
     jitter = shimmer = cpps = None

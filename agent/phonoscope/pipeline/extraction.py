@@ -35,6 +35,7 @@ _LEAST_SNR_DB = -3.0  # the BiLSTM can hear words in plain hiss, which is then a
 _LEAST_SPEECH_FRAMES = 15  # chosen by hand: about one short syllable
 _RATE, _HOP = 16_000, 160
 _MOST_SILENT_FRAMES = 3000  # in one chunk, which bounds memory
+_MOST_PUSHED = 11 * _RATE  # samples at once, for the same reason
 _WORD_HISS_DB = 36  # under a word's loudest frames, which is about 30 under the word
 MOST_STRETCHES = 60  # the least clear are kept, which bounds memory and the result
 
@@ -128,7 +129,8 @@ class EvidenceExtractor:
     ) -> Iterator[Segment]:
         segmenter = segmenter or self.segmenter()
         for block in blocks:
-            yield from segmenter.push(block)
+            for start in range(0, len(block), _MOST_PUSHED):
+                yield from segmenter.push(block[start : start + _MOST_PUSHED])
         yield from segmenter.finish()
 
     def features(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
