@@ -1,5 +1,6 @@
 """The shared array types, runs in a mask, best paths, and sums that pool."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -19,15 +20,16 @@ def runs(mask: Mask) -> tuple[Ints, Ints]:
     return edges[::2], edges[1::2]
 
 
-def viterbi(scores: Doubles, costs: Doubles | Floats) -> Ints:
-    """The best path through `scores`, (steps, states), less `costs`, (steps - 1, to, from)."""
-    best, came_from = scores[0], []
-    for cost, score in zip(costs, scores[1:], strict=True):
+def viterbi(scores: Doubles, costs: Iterable[Doubles | Floats]) -> Ints:
+    """The best path through `scores`, (steps, states), less `costs`, (to, from) for each step."""
+    best, states = scores[0], np.arange(scores.shape[1])
+    came_from = np.empty((len(scores) - 1, len(states)), np.int16)
+    for step, (cost, score) in enumerate(zip(costs, scores[1:], strict=True)):
         reached = best - cost
-        came_from.append(reached.argmax(axis=1))
-        best = reached.max(axis=1) + score
+        came_from[step] = origins = reached.argmax(axis=1)
+        best = reached[states, origins] + score
     path = [int(best.argmax())]
-    for origins in reversed(came_from):
+    for origins in came_from[::-1]:
         path.append(int(origins[path[-1]]))
     return np.array(path[::-1])
 

@@ -10,7 +10,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from phonoscope.core.arrays import Doubles, Floats, Ints, Mask, runs
 from phonoscope.features.pitch import HOP_S, PitchTrack, amplitude, frame_batches, parabolic_peak
-from phonoscope.features.voicing import BIN_HZ, VOICE_BAND_HZ, spread_over, Sound, band_db, is_voice, signal_to_noise_db
+from phonoscope.features.voicing import (
+    BIN_HZ,
+    VOICE_BAND_HZ,
+    Sound,
+    band_db,
+    is_voice,
+    signal_to_noise_db,
+    spread_over,
+)
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Voice
 
@@ -122,7 +130,9 @@ def measure_perturbation(samples: Floats, pitch: PitchTrack, rate: int) -> Pertu
         marks = _cycle_marks(signal, pitch.hz[start:stop], start, rate)
         if len(marks) < 4:
             continue
-        some = (marks[at : at + _BATCH_CYCLES + 2] for at in range(0, len(marks) - 2, _BATCH_CYCLES))
+        some = (
+            marks[at : at + _BATCH_CYCLES + 2] for at in range(0, len(marks) - 2, _BATCH_CYCLES)
+        )
         period, size = np.diff(marks), np.concatenate([_cycle_amplitudes(signal, m) for m in some])
         regular = _is_small_step(period, _LARGEST_PERIOD_STEP)
         period_steps.append(np.diff(period)[regular])

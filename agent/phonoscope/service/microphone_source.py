@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from phonoscope.audio.devices import BLOCK_S, DOZE_BLOCKS
 from phonoscope.audio.microphone import Block, Microphone
 from phonoscope.audio.speaker import Speaker
 from phonoscope.config import Config
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 _ALARM_HZ = (880, 660) * 3  # two tones that a small loudspeaker can play
 _ECHO_S = 0.4  # about the reverberation time of a furnished room
 _READ_S = 0.3  # a little longer than a block
-_DOZE_S = 1.25  # shorter than the pause that ends an utterance, so it delays no result
+_DOZE_S = DOZE_BLOCKS * BLOCK_S + 0.1  # the driver's next blocks are then waiting
 _BUSY_S = 0.1  # requests are still answered promptly during an exam
 _TICK_S = 1.0  # the home monitor's timers need nothing finer
 
