@@ -120,7 +120,7 @@ class Access:
         page = request.full_path.removesuffix("?") if request.method == "GET" else "/"
         return redirect(url_for("login", next=None if page == "/" else page), 303)
 
-    def log_in(self, attempt: str) -> None:
+    def check_password(self, attempt: str) -> None:
         now, peer = time.time(), request.remote_addr
         with self._lock:
             self._failures = [one for one in self._failures if one[0] > now]
@@ -132,6 +132,10 @@ class Access:
                 locked = ", which is now locked out" if failures + 1 == MOST_FAILURES else ""
                 log.warning("a wrong password from %s%s", peer, locked)
                 raise PhonoscopeError("That is not the password.")
+
+    def log_in(self, attempt: str) -> None:
+        self.check_password(attempt)
+        with self._lock:
             self._logins.end(session.get("login", ""))
             session["login"] = self._logins.begin()
 
