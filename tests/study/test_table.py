@@ -18,7 +18,7 @@ from support.data import CLEAR, REPOSITORY, SLURRED
 
 MANIFEST = """\
 Path;Speaker;Group;UPDRS;Verdict;Note;end;id
-clear.wav;007;control;-3,50;fine;=1+1;;1
+clear.wav;007;control;\u22123,50;fine;=1+1;;1
 slurred.wav;008;patient;NA;;é;;2
 slurred.wav;008;;4;;-2;2;3
 clear.wav;008;patient;4;;;9;4

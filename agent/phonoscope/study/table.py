@@ -32,21 +32,27 @@ _RESULT_COLUMNS = tuple(
 )
 _SHARED = ("path", "session")  # no option overrides these, so one column does for both
 _NAMES = re.compile(r"speaker|subject|participant|patient|visit|(.*_)?id")
+# A minus sign, and the unbreakable spaces between thousands.
+_TYPESET = str.maketrans("\u2212", "-", "\u00a0\u202f")
 # No leading zero, nor more digits than a float holds, since those mark a code.
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})?(?:[.,]\d+)?(?<=\d)(?:[eE][+-]\d{1,2})?", re.ASCII)
 
 
 def _reader(sheet: Sheet, column: str) -> Callable[[str], str | Decimal | None]:
     """A column that has only numbers is given as numbers, with a point for a decimal comma."""
-    cells = {row.cells[column] for row in sheet.rows}
-    cells = {cell for cell in cells if cell.lower() not in MISSING}
+    typed = {row.cells[column] for row in sheet.rows}
+    cells = {cell.translate(_TYPESET) for cell in typed if cell.lower() not in MISSING}
     if not cells or _NAMES.fullmatch(column) or not all(map(_NUMBER.fullmatch, cells)):
         return str
     if any("," in cell for cell in cells):
         is_decimal = sheet.separator == ";" or decimal_marks(cells) == {","}
         if not is_decimal or any("." in cell for cell in cells):
             return str
-    return lambda cell: None if cell.lower() in MISSING else Decimal(cell.replace(",", "."))
+    return _number
+
+
+def _number(cell: str) -> Decimal | None:
+    return None if cell.lower() in MISSING else Decimal(cell.translate(_TYPESET).replace(",", "."))
 
 
 class Table:
@@ -70,7 +76,9 @@ class Table:
         return csv_line(self._columns)
 
     def line(self, jobs: Sequence[Job], outcome: Outcome) -> str:
-        return csv_line(map(self._cells(jobs, outcome).get, self._columns))
+        cells = self._cells(jobs, outcome)
+        cells["measured"] = str(cells["measured"]).upper()  # R takes `true` for text
+        return csv_line(map(cells.get, self._columns))
 
     def row(self, jobs: Sequence[Job], outcome: Outcome) -> dict[str, Any]:
         """With None for an empty cell, and text as it is."""
