@@ -1,13 +1,10 @@
 """Many recordings, on every core, with the results in order."""
 
-import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
@@ -118,9 +115,10 @@ _worker_analyzer = cache(Analyzer)
 
 def _start_worker() -> None:
     """It leaves Ctrl-C to its parent, and ends with it, where it would wait for work for ever."""
+    from multiprocessing import parent_process
 
     def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
+        if parent := parent_process():
             parent.join()
             os._exit(1)
 
@@ -147,6 +145,8 @@ def _map(
     if workers <= 1:
         yield from map(partial(_attempt, work, analyzer), jobs)
         return
+    from concurrent.futures.process import BrokenProcessPool  # slow to import
+
     done, is_alone = 0, False
     while done < len(jobs):
         # After a worker has died, the next job runs alone, which shows whether it was the cause.
@@ -167,6 +167,9 @@ def _map(
 def _in_pool(
     work: Callable[[Analyzer, Job], T], config: AnalysisConfig, jobs: Sequence[Job], workers: int
 ) -> Iterator[T | Failure]:
+    import multiprocessing
+    from concurrent.futures import Future, ProcessPoolExecutor
+
     size = _JOBS_A_TASK if len(jobs) > 8 * workers * _JOBS_A_TASK else 1
     context = multiprocessing.get_context("spawn")  # a fork would copy LiteRT's and rich's threads
     pool = ProcessPoolExecutor(workers, context, _start_worker)

@@ -178,3 +178,22 @@ def test_a_comparison_that_cannot_be_made_is_refused(arguments, cause):
     done = phonoscope("analyze", *arguments, "--compare")
     assert done.returncode
     assert cause in done.stderr
+
+
+def test_a_folder_of_interviews_becomes_a_table_of_one_tier_and_channel(tmp_path):
+    clear, slurred = (soundfile.read(path, frames=80_000)[0] for path in (CLEAR, SLURRED))
+    soundfile.write(tmp_path / "a.wav", np.stack([clear, slurred], axis=1), 16_000)
+    (tmp_path / "a.rttm").write_text("SPEAKER a 1 0.5 4 <NA> <NA> patient <NA> <NA>\n")
+    table = tmp_path / "table.csv"
+    done = phonoscope("analyze", tmp_path, "--tier", "patient", "--channel", 2, "--csv", table)
+    assert (done.returncode, done.stderr) == (0, f"Table: {table}\n")
+    (row,) = csv.DictReader(table.read_text("utf-8-sig").splitlines())
+    assert (row["verdict"], row["channel"], row["stretches"]) == ("atypical", "2", "0.5 to 4.5 s")
+
+
+def test_norms_follow_a_manifests_stretches(tmp_path):
+    path = manifest(
+        tmp_path, ("path", "speaker", "group", "start"), ("clear.flac", "a", "control", "1:00")
+    )
+    done = phonoscope("norms", "--manifest", path, "--output", tmp_path / "norms.json")
+    assert "from 60 s goes past the end" in done.stderr

@@ -16,8 +16,6 @@ from phonoscope.core import PhonoscopeError
 from phonoscope.jobs import Job
 from phonoscope.messages.result import Result
 from phonoscope.pipeline.analyzer import Analyzer
-from phonoscope.study.journal import Journal, describe_settings, key_of
-from phonoscope.study.table import Table
 from phonoscope.verdict.change import Visits
 
 By = Literal["file", "speaker", "voice"]
@@ -79,6 +77,9 @@ class Study:
             fresh = self._screen(analyzer, self._groups, workers, on_file)
             yield from self._each(zip(self._groups, fresh, strict=True))
             return
+        from phonoscope.study.journal import Journal, describe_settings, key_of
+        from phonoscope.study.table import Table  # slow to import, for a run without a table
+
         with Journal(csv, self.inputs()) as journal:
             table, settings = Table(self._sheet), describe_settings(analyzer, self._by)
             keys = [key_of(group, settings) for group in self._groups]
@@ -105,6 +106,8 @@ class Study:
                     yield group, outcome
 
     def rows(self, outcomes: Iterable[tuple[Sequence[Job], Outcome]]) -> list[dict[str, Any]]:
+        from phonoscope.study.table import Table
+
         table = Table(self._sheet)
         return [table.row(*each) for each in outcomes]
 

@@ -93,7 +93,6 @@ def analyze_command(
     from phonoscope.jobs import Job
     from phonoscope.pipeline.analyzer import Analyzer
     from phonoscope.study import Study
-    from phonoscope.study.journal import GOES_ON
     from phonoscope.views.wording import outcome as outcome_of
 
     given = Job(
@@ -135,6 +134,8 @@ def analyze_command(
                     kept.append(outcome)
     except KeyboardInterrupt:
         if csv:
+            from phonoscope.study.journal import GOES_ON
+
             print(f"phonoscope: stopped; {GOES_ON}", file=sys.stderr)
         raise
 
