@@ -111,4 +111,6 @@ def override(job: Job, options: Job) -> Job:
     limits = _given(options.excerpt)
     excerpt = replace(job.excerpt, **limits) if limits else job.excerpt
     untasked = replace(job, task=None) if options.text else job
-    return replace(untasked, **_given(options) | {"path": job.path, "excerpt": excerpt})
+    given = _given(options)
+    given.update(path=job.path, excerpt=excerpt)
+    return replace(untasked, **given)
