@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from phonoscope.core.phonology import SILENCE
 from phonoscope.measures.reading import align
 from phonoscope.measures.words import find_words
+from phonoscope.models.posteriors import Joined, packed
 from phonoscope.text.lexicon import Word
 
 
@@ -90,3 +93,21 @@ def test_a_long_reading_that_stops_halfway_keeps_its_first_half():
     words = [[tuple(phones[at : at + 4])] for at in range(0, 800, 4)] + [[(38, 39) * 2]] * 200
     found = found_in(np.repeat(phones[:800], 10).tolist(), words)
     assert [bool(word.sounds) for word in found] == [True] * 200 + [False] * 200
+
+
+@given(readings(), st.sampled_from([None, 7.0]))
+def test_batches_of_words_and_frames_do_not_move_an_alignment(reading, skip_cost):
+    words, labels, spans = reading
+    with patch.multiple("phonoscope.measures.reading", _BATCH_WORDS=2, _BATCH_FRAMES=50):
+        alignment = align(*posteriors(labels), words, skip_cost=skip_cost)
+    assert [(span.phone, span.start, span.stop) for span in alignment.spans] == spans
+    assert sorted({span.word for span in alignment.spans}) == list(range(len(words)))
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=5), st.integers(0, 50), st.integers(0, 50))
+def test_joined_posteriors_slice_as_an_array_does(lengths, start, stop):
+    parts = [np.random.default_rng(n).random((n, 3), np.float32) for n in lengths]
+    joined = Joined([packed(part) if n % 2 else part for n, part in enumerate(parts)])
+    expected = np.concatenate(parts)[start:stop][1:]
+    assert len(joined[start:stop][1:]) == len(expected)
+    np.testing.assert_allclose(np.asarray(joined[start:stop][1:]), expected, atol=0.004)

@@ -1,5 +1,6 @@
 """The `phonoscope` command. A subcommand NAME is the function `NAME_command` in `commands`."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -20,6 +21,7 @@ _SUBJECTS = {
     "training": "train evaluate import align audit",
     "papers": "accuracy baselines biomarkers ratings",
 }
+_OBJECTS_A_COLLECTION = 20_000  # at the usual 700, searching the imports takes 6% of start-up
 _MODULES = {name: module for module, names in _SUBJECTS.items() for name in names.split()}
 
 
@@ -41,6 +43,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main() -> None:
     # The products are small: more threads would only spin, and take memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="phonoscope")
     except PhonoscopeError as error:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -46,6 +47,26 @@ class Segment:
         return Segment(self.start_s + span.start * hop / self.rate, self.rate, samples, frames)
 
 
+class _Tape:
+    """The latest rows of a stream, in the blocks that they came in."""
+
+    def __init__(self, rows_a_tick: int) -> None:
+        self._rows_a_tick, self._first = rows_a_tick, 0
+        self.blocks: deque[Floats] = deque()
+
+    def forget_before(self, tick: int) -> None:
+        while (
+            len(self.blocks) > 1 and self._first + len(self.blocks[0]) <= tick * self._rows_a_tick
+        ):
+            self._first += len(self.blocks.popleft())
+
+    def copy(self, start: int, stop: int) -> Floats:
+        """Between two ticks. A view would keep its neighbours in memory for as long as itself."""
+        start, stop = (tick * self._rows_a_tick - self._first for tick in (start, stop))
+        edges = zip(self.blocks, accumulate(map(len, self.blocks), initial=0), strict=False)
+        return np.concatenate([rows[max(start - at, 0) : max(stop - at, 0)] for rows, at in edges])
+
+
 class Segmenter:
     """An energy gate with an adaptive floor. Its cuts do not depend on the size of the blocks."""
 
@@ -60,10 +81,9 @@ class Segmenter:
         self._gate_weights = (inside / inside.sum() / _TICK_FRAMES).astype(np.float32)
         # Until the floor is known everything passes, since a recording may start in mid-word.
         self._levels = deque([0.0], maxlen=_FLOOR_TICKS)
-        self._samples: list[Floats] = []
-        self._frames: list[Frames] = []
+        self._samples = _Tape(_TICK_FRAMES * front_end.hop)
+        self._cepstra, self._bands = _Tape(_TICK_FRAMES), _Tape(_TICK_FRAMES)
         self._unticked = np.zeros(0, np.float32)
-        self._kept_from = 0
         self._tick = 0
         self._start: int | None = None
         self._free_from = 0
@@ -81,7 +101,7 @@ class Segmenter:
 
     def push(self, samples: Floats) -> list[Segment]:
         """The segments that ended within `samples`."""
-        self._samples.append(samples)
+        self._samples.blocks.append(samples)
         return self._advance(self._stream.push(samples))
 
     def finish(self) -> list[Segment]:
@@ -89,7 +109,8 @@ class Segmenter:
         return segments + self._close(min(self._tick + 1, self._last_active + 1 + _LEAD_TICKS))
 
     def _advance(self, frames: Frames) -> list[Segment]:
-        self._frames.append(frames)
+        self._cepstra.blocks.append(frames.cepstra)
+        self._bands.blocks.append(frames.bands)
         levels = np.concatenate([self._unticked, frames.bands @ self._gate_weights])
         whole = len(levels) - len(levels) % _TICK_FRAMES
         self._unticked = levels[whole:]
@@ -97,8 +118,8 @@ class Segmenter:
         for level in levels[:whole].reshape(-1, _TICK_FRAMES).sum(axis=1).tolist():
             segments += self._step(level)
         needed_from = self._tick - _LEAD_TICKS if self._start is None else self._start
-        if needed_from - self._kept_from > _FLOOR_TICKS:
-            self._forget_before(needed_from)
+        for tape in (self._samples, self._cepstra, self._bands):
+            tape.forget_before(needed_from)
         return segments
 
     def _step(self, level: float) -> list[Segment]:
@@ -130,18 +151,7 @@ class Segmenter:
         return [self._segment(start, stop)]
 
     def _segment(self, start: int, stop: int) -> Segment:
-        self._forget_before(start)
-        count = min((stop - start) * _TICK_FRAMES, len(self._frames[0].cepstra))
-        frames = Frames(self._frames[0].cepstra[:count], self._frames[0].bands[:count])
+        frames = Frames(self._cepstra.copy(start, stop), self._bands.copy(start, stop))
         hop, rate = self._front_end.hop, self._front_end.rate
-        start_s = start * _TICK_FRAMES * hop / rate
-        return Segment(start_s, rate, self._samples[0][: count * hop], frames)
-
-    def _forget_before(self, tick: int) -> None:
-        """Also joins what is kept into one block."""
-        count = (tick - self._kept_from) * _TICK_FRAMES
-        self._samples = [np.concatenate(self._samples)[count * self._front_end.hop :]]
-        cepstra = np.concatenate([frames.cepstra for frames in self._frames])[count:]
-        bands = np.concatenate([frames.bands for frames in self._frames])[count:]
-        self._frames = [Frames(cepstra, bands)]
-        self._kept_from = tick
+        samples = self._samples.copy(start, stop)[: len(frames.cepstra) * hop]
+        return Segment(start * _TICK_FRAMES * hop / rate, rate, samples, frames)

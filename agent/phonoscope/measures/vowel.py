@@ -64,17 +64,15 @@ class Perturbation(NamedTuple):
     shimmer_percent: float | None
 
 
-def _next_cycle(
-    samples: Doubles, mark: float, period: float, direction: int
-) -> tuple[float, float]:
+def _next_cycle(samples: Floats, mark: float, period: float, direction: int) -> tuple[float, float]:
     """Where the cycle round `mark` best recurs, and how well: waveform matching."""
     centre, half = round(mark), round(period / 2)
     near, far = sorted(direction * round(period * share) for share in (0.8, 1.25))
     start, stop = centre + min(near - 1, 0) - half, centre + max(far + 1, 0) + half + 1
     if start < 0 or stop > len(samples):
         return mark + direction * period, 0.0
-    cycle = samples[centre - half : centre + half + 1]
-    stretch = samples[centre + near - 1 - half : centre + far + half + 2]
+    cycle = samples[centre - half : centre + half + 1].astype(np.float64)
+    stretch = samples[centre + near - 1 - half : centre + far + half + 2].astype(np.float64)
     energies = np.convolve(stretch**2, np.ones(len(cycle)), "valid") * (cycle @ cycle)
     match = np.correlate(stretch, cycle) / np.sqrt(energies + 1e-30)
     best = int(match[1:-1].argmax()) + 1
@@ -82,7 +80,7 @@ def _next_cycle(
     return mark + near - 1 + best + float(offset), float(height)
 
 
-def _cycle_marks(samples: Doubles, hz: Doubles, first: int, rate: int) -> Doubles:
+def _cycle_marks(samples: Floats, hz: Doubles, first: int, rate: int) -> Doubles:
     """The same point of each cycle of one voiced stretch, whose first frame is `first`."""
     hop = HOP_S * rate
     start, stop = first * hop, (first + len(hz)) * hop
@@ -100,7 +98,7 @@ def _cycle_marks(samples: Doubles, hz: Doubles, first: int, rate: int) -> Double
     return np.sort(marks)
 
 
-def _cycle_amplitudes(samples: Doubles, marks: Doubles) -> Doubles:
+def _cycle_amplitudes(samples: Floats, marks: Doubles) -> Doubles:
     """The RMS under a Hann window a fifth of a period either side of each inner mark."""
     before, after = 0.2 * np.diff(marks)[:-1, None], 0.2 * np.diff(marks)[1:, None]
     reach = int(min(max(before.max(), after.max()), 100)) + 1
@@ -124,7 +122,7 @@ def _local_percent(steps: list[Doubles], sizes: list[Doubles]) -> float | None:
 
 def measure_perturbation(samples: Floats, pitch: PitchTrack, rate: int) -> Perturbation:
     """The mean difference between neighbouring cycles, over the mean: `local` in clinics' terms."""
-    signal = np.subtract(samples, samples.mean(), dtype=np.float64)
+    signal = samples - samples.mean()
     period_steps, periods, amplitude_steps, amplitudes = [], [], [], []
     for start, stop in zip(*runs(pitch.voiced), strict=True):
         marks = _cycle_marks(signal, pitch.hz[start:stop], start, rate)
@@ -184,8 +182,8 @@ def measure_hnr(samples: Floats, rate: int, lowest_hz: float) -> float | None:
 
 def _smooth(values: Doubles, width: int) -> Doubles:
     """A moving mean down the first axis."""
-    padded = np.pad(values, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge")
-    sums = np.cumsum(padded, axis=0)
+    sums = np.pad(values, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge")
+    np.cumsum(sums, axis=0, out=sums)
     return np.asarray((sums[width:] - sums[:-width]) / width)
 
 
@@ -196,9 +194,9 @@ def _power_cepstra(frames: Doubles, size: int, bins: int) -> Doubles:
 
 
 def _prominences(cepstrum: Doubles, per_second: float) -> Doubles:
+    """`cepstrum` has been smoothed in time."""
     bins = cepstrum.shape[1]
-    smoothed = _smooth(_smooth(cepstrum, 3).T, round(0.001 * per_second)).T
-    level = 10 * np.log10(np.maximum(smoothed, 1e-30))
+    level = 10 * np.log10(np.maximum(_smooth(cepstrum.T, round(0.001 * per_second)).T, 1e-30))
     shortest, longest = (round(per_second / hz) for hz in reversed(_CEPSTRUM_PITCH_HZ))
     peak = shortest + level[:, shortest:longest].argmax(axis=1)
     # Theil's line: medians, so that the peak and its echoes do not pull the trend up.
@@ -218,7 +216,8 @@ def measure_cpps(samples: Floats, rate: int) -> float:
     batches = frame_batches(emphasised, window, round(0.004 * rate))
     cepstra, found = (_power_cepstra(frames, size, bins) for frames in batches), []
     while together := list(islice(cepstra, _SMOOTHED_BATCHES)):
-        found.append(_prominences(np.concatenate(together), 2 * bins * rate / size))
+        for some in np.array_split(_smooth(np.concatenate(together), 3), len(together)):
+            found.append(_prominences(some, 2 * bins * rate / size))
     return float(np.concatenate(found).mean())
 
 

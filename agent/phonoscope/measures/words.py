@@ -9,7 +9,7 @@ import numpy as np
 from phonoscope.core.arrays import Doubles, Floats, Mask, runs
 from phonoscope.measures.reading import Alignment, align
 from phonoscope.measures.utterance import Utterance
-from phonoscope.models.posteriors import FRAME_S
+from phonoscope.models.posteriors import FRAME_S, Joined
 from phonoscope.text.lexicon import Word
 
 # Chosen on the calibration speakers.
@@ -46,11 +46,11 @@ class Stretch:
 
 
 def _sounds(
-    phones: Floats, times: Doubles, alignment: Alignment | None, words: int
+    phones: Floats | Joined, times: Doubles, alignment: Alignment | None, words: int
 ) -> list[tuple[Sound, ...]]:
     sounds: list[tuple[Sound, ...]] = [()] * words
     for span in alignment.spans if alignment else ():
-        own = phones[span.start : span.stop, span.phone].tolist()
+        own = np.asarray(phones[span.start : span.stop])[:, span.phone].tolist()
         start_s, end_s = float(times[span.start]), float(times[span.stop - 1]) + FRAME_S
         sound = Sound(span.phone, round(start_s, 2), round(end_s, 2), sum(own) / len(own))
         sounds[span.word] += (sound,)
@@ -62,7 +62,7 @@ def _fits(sounds: Sequence[Sound]) -> bool:
 
 
 def find_words(
-    phones: Floats, speech: Mask, times: Doubles, words: Sequence[Word]
+    phones: Floats | Joined, speech: Mask, times: Doubles, words: Sequence[Word]
 ) -> tuple[FoundWord, ...]:
     """One for each of `words`. `times` are the starts of the frames.
 

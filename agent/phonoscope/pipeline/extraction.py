@@ -5,10 +5,12 @@ from copy import copy
 from dataclasses import dataclass, replace
 from heapq import nsmallest
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Floats, Mask
@@ -27,10 +29,11 @@ from phonoscope.messages.result import TimedPhone
 from phonoscope.models.bilstm import BiLstm
 from phonoscope.models.bundle import BILSTM, CNN, CNN_HALVES, MANIFEST, Manifest
 from phonoscope.models.cnn import Cnn, cut_seconds, speech_windows
-from phonoscope.models.posteriors import FRAME_S, Posteriors
+from phonoscope.models.posteriors import FRAME_S, Joined, Posteriors, packed
 from phonoscope.text.lexicon import Word
 
 LONGEST_READING_S = 900  # bounds memory: a reading's posteriors are kept until it is aligned
+_UNPACKED_S = 60  # of a reading; its later posteriors are packed, for the same reason
 _LEAST_SNR_DB = -3.0  # the BiLSTM can hear words in plain hiss, which is then at -6 dB
 _LEAST_SPEECH_FRAMES = 15  # chosen by hand: about one short syllable
 _RATE, _HOP = 16_000, 160
@@ -178,19 +181,28 @@ def _silence(frames: int) -> Iterator[Floats]:
         yield np.tile(SPE[SILENCE].astype(np.float32), (count, 1))
 
 
+class _Kept(NamedTuple):
+    start_s: float
+    phones: NDArray[Any]
+    features: NDArray[Any]
+    speech: Mask
+
+
 class Speech:
     """One voice's utterances, in order, to be aligned with the prompt's `words` if any."""
 
     def __init__(self, words: Sequence[Word] = ()) -> None:
         self._words, self._pool = words, Pool()
-        self._kept: list[tuple[float, Posteriors, Mask]] = []
+        self._kept: list[_Kept] = []
         self._stretches: list[Stretch] = []
 
     @classmethod
     def joined(cls, parts: Sequence["Speech"], words: Sequence[Word]) -> "Speech":
         whole = cls(words)
         whole._pool = Pool(evidence=sum((part._pool.evidence for part in parts), Evidence()))
-        whole._kept = sorted((kept for part in parts for kept in part._kept), key=itemgetter(0))
+        whole._kept = sorted(
+            (kept for part in parts for kept in part._kept), key=attrgetter("start_s")
+        )
         whole._stretches = nsmallest(MOST_STRETCHES, chain(*(part._stretches for part in parts)))
         return whole
 
@@ -206,7 +218,12 @@ class Speech:
                     f"a prompted reading may last {LONGEST_READING_S // 60} minutes; "
                     "split it, or use --task free"
                 )
-            self._kept.append((utterance.segment.start_s, utterance.posteriors, utterance.speech))
+            keep = packed if self._pool.evidence.duration_s > _UNPACKED_S else np.asarray
+            phones, features = (
+                keep(utterance.posteriors.phones),
+                keep(utterance.posteriors.features),
+            )
+            self._kept.append(_Kept(utterance.segment.start_s, phones, features, utterance.speech))
 
     def heard(self, duration_s: float | None = None) -> Heard:
         """`duration_s` is the recording's, if that is more than the utterances'."""
@@ -226,18 +243,16 @@ def combine(utterances: Iterable[Utterance], words: Sequence[Word] = ()) -> Hear
     return speech.heard()
 
 
-def _with_reading(
-    evidence: Evidence, parts: Sequence[tuple[float, Posteriors, Mask]], words: Sequence[Word]
-) -> Heard:
-    posteriors = np.concatenate([each.phones for _, each, _ in parts])
-    features = np.concatenate([each.features for _, each, _ in parts])
-    spoken = np.concatenate([speech for _, _, speech in parts])
+def _with_reading(evidence: Evidence, parts: Sequence[_Kept], words: Sequence[Word]) -> Heard:
+    posteriors, features = Joined([p.phones for p in parts]), Joined([p.features for p in parts])
+    spoken = np.concatenate([part.speech for part in parts])
     reading, spans = measure_reading(posteriors, features, spoken, words)
-    times = np.concatenate([start + np.arange(len(speech)) * FRAME_S for start, _, speech in parts])
-    starts, ends = times.round(2).tolist(), (times + FRAME_S).round(2).tolist()
+    times = np.concatenate([part.start_s + np.arange(len(part.speech)) * FRAME_S for part in parts])
+    starts = times[[span.start for span in spans]].round(2).tolist()
+    ends = (times[[span.stop - 1 for span in spans]] + FRAME_S).round(2).tolist()
     phones = tuple(
-        TimedPhone(phone=PHONES[span.phone], start_s=starts[span.start], end_s=ends[span.stop - 1])
-        for span in spans
+        TimedPhone(phone=PHONES[span.phone], start_s=start_s, end_s=end_s)
+        for span, start_s, end_s in zip(spans, starts, ends, strict=True)
     )
     cnn = evidence.cnn
     if window := cnn.top_window:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from random import Random
 from threading import Event
 
 import numpy as np
@@ -87,7 +88,8 @@ def run(
 def _try_models(analyzer: Analyzer) -> None:
     """A model that loads may still not run, and a quiet room would never show it."""
     extractor, rate = analyzer.extractor, analyzer.rate
-    noise = np.random.default_rng(0).normal(0, 0.01, rate).astype(np.float32)
+    bits = Random(0).randbytes(rate)  # importing NumPy's generators would take 3 MB
+    noise = np.frombuffer(bits, np.int8).astype(np.float32) * np.float32(1e-4)
     try:
         segment = next(extractor.segments([noise]))
         posteriors = extractor.bilstm(segment.frames.cepstra).features
