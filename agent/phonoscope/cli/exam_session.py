@@ -146,7 +146,6 @@ def hold_exam(
                     _conclude_unfinished_exams(publisher)
                     marker = exam_markers.Marker(
                         exam=exam_id,
-                        device=publisher.device,
                         subject=subject,
                         protocol=protocol.name,
                         bundle=analyzer.bundle.id,

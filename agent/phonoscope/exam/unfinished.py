@@ -55,7 +55,6 @@ def _as_killed(marker: Marker, takes: list[Result]) -> ExamSummary:
     signs = dict.fromkeys(reason for finding in findings for reason in finding.reasons)
     is_silent = sum(take.screening.has_reason(ReasonCode.NO_RESPONSE) for take in takes[-2:]) == 2
     return ExamSummary(
-        device=marker.device,
         subject=marker.subject,
         time=takes[-1].time if takes else marker.time,
         clock_trusted=marker.clock_trusted,

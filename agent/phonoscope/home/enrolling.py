@@ -104,6 +104,12 @@ class Enroller:
     def speech_s(self) -> float:
         return sum(talk.evidence.speech_s for talk in self._samples)
 
+    @property
+    def heard_s(self) -> float:
+        """With the sample that is still open, and may yet be left out."""
+        open_s = (talk.evidence.speech_s for talk in self._open.values())
+        return self.speech_s + max(open_s, default=0.0)
+
     def hear(self, utterances: Iterable[Utterance]) -> None:
         for turn in chain.from_iterable(map(self._voices.turns, utterances)):
             talk = self._open.setdefault(turn.speaker, Talk(self._now))

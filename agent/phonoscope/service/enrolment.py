@@ -78,7 +78,7 @@ class EnrolmentSession:
             self.progress = replace(
                 self.progress,
                 phase="recording",
-                speech_s=round(enroller.speech_s, 1),
+                speech_s=round(min(enroller.heard_s, enrolling.WANTED_S), 1),
                 notices=(enroller.fault.text,) if enroller.fault else (),
             )
         if enroller.speech_s < enrolling.WANTED_S and time.monotonic() < self._ends_s:

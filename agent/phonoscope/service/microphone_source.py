@@ -322,7 +322,6 @@ class MicrophoneSource:
         examiner.start()
         marker = exam_markers.Marker(
             exam=examiner.exam_id,
-            device=self._store.device_id(self._config.device_id),
             subject=examiner.subject,
             protocol=examiner.protocol.name,
             bundle=self._analyzer.bundle.id,

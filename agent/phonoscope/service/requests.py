@@ -1,5 +1,7 @@
 """Carries out requests, from this machine or over MQTT."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from phonoscope.core import PhonoscopeError
@@ -7,7 +9,7 @@ from phonoscope.device import local, mute
 from phonoscope.home import HomeMonitor, Moment
 from phonoscope.home.episodes import follow_up
 from phonoscope.home.records import load_enrolments
-from phonoscope.messages import Alert, ExamSummary
+from phonoscope.messages import Alert, Message
 from phonoscope.messages.protocol import Enrolled, Enrolments, Muted, Refusal, Request, Response
 from phonoscope.service.health import HealthReporter
 from phonoscope.service.microphone_source import MicrophoneSource
@@ -17,12 +19,17 @@ from phonoscope.store import Store
 from phonoscope.store.consent import enrolment_names
 from phonoscope.store.corrections import move_exam
 from phonoscope.store.erasure import erase_from
-from phonoscope.store.reports import new_report, report_of
 
 
 def _state(alert: Alert) -> object:
     """What a reminder leaves as it was."""
     return alert.kind, alert.urgent, alert.reasons, alert.results
+
+
+def _write_report(path: Path, messages: list[Message]) -> None:
+    from phonoscope.views.report import write_report  # it costs memory, and is rarely needed
+
+    write_report(path, messages)
 
 
 class RequestHandler:
@@ -123,22 +130,12 @@ class RequestHandler:
             raise RefusedError(Refusal.UNKNOWN, "the device has no such exam")
         if summary.subject == subject:
             return
-        move_exam(self._store, summary, subject)
+        move_exam(self._store, summary, subject, _write_report)
         # What sounds and repeats an open alert holds its own copy, until a newer one comes.
         alerts = self._alerts(summary.exam)[-1:]
         self._buffer.take(follow_up(a, Moment.now()) for a in alerts if a.state == "open")
-        self._move_report(summary, subject)
         if self._remote:
             self._remote.sender.wake()
-
-    def _move_report(self, summary: ExamSummary, subject: str) -> None:
-        state_dir = self._store.state_dir
-        if (old := report_of(state_dir, summary)).exists():
-            from phonoscope.views.report import write_report
-
-            old.unlink()
-            report = new_report(state_dir, replace(summary, subject=subject))
-            write_report(report, list(self._store.messages(exam=summary.exam)))
 
     def _is_enrolled(self, subject: str) -> bool:
         return subject in dict(enrolment_names(self._store))

@@ -162,10 +162,16 @@ class Store:
             return
         self.refile(summary, summary.subject, moves=summary.moves)
 
-    def refile(self, summary: ExamSummary, subject: str | None, *, moves: int) -> list[Message]:
-        """Files an exam's takes, summary and alerts under `subject`. Gives them as they now are."""
-        database, refiled = self._database, []
+    def refile(self, summary: ExamSummary, subject: str | None, *, moves: int) -> None:
+        """Files an exam under `subject`: its messages, and documents whose key starts with it."""
+        database = self._database
         with self.transaction():
+            database.rows(
+                "UPDATE OR REPLACE documents SET subject = ?3 "
+                "WHERE instr(key || ' ', ?2 || ' ') = 1 AND subject IN "
+                "(SELECT subject FROM messages WHERE exam = ?2 AND +device IS ?1)",
+                *(summary.device, summary.exam, subject or ""),
+            )
             rows = database.rows(
                 "SELECT position, json FROM bodies WHERE position IN (SELECT position "
                 "FROM messages INDEXED BY by_exam WHERE exam = ?2 AND device IS ?1 UNION SELECT "
@@ -178,8 +184,6 @@ class Store:
                 if isinstance(message, ExamSummary):
                     message = replace(message, moves=moves)
                 self._rewrite(position, message)
-                refiled.append(message)
-        return refiled
 
     def _rewrite(self, position: int, message: Message) -> None:
         body = encode(message)
@@ -284,8 +288,11 @@ class Store:
             "time < ?": until and _seconds(until),
         }
         given = {clause: value for clause, value in filters.items() if value is not None}
+        # No index starts with the type, but alerts are few, and have one of their own.
+        is_any_alert = list(given) == ["type = ?"] and type == "alert"
+        source = "INDEXED BY by_episode WHERE episode IS NOT NULL AND" if is_any_alert else "WHERE"
         return self._load(
-            f"SELECT position FROM messages WHERE {' AND '.join(given) or 1} "
+            f"SELECT position FROM messages {source} {' AND '.join(given) or 1} "
             f"ORDER BY {_NEWEST_FIRST if newest_first else _OLDEST_FIRST} LIMIT ?",
             *given.values(),
             -1 if limit is None else limit,
@@ -323,14 +330,22 @@ class Store:
         )
         return [alert for alert in found if isinstance(alert, Alert)]
 
-    def devices(self) -> list[str]:
-        return self._distinct("device")
+    def devices(self, subject: str | None = None) -> list[str]:
+        if subject is None:
+            return self._distinct("device")
+        sql = "SELECT DISTINCT device FROM messages WHERE subject = ? AND +device IS NOT NULL"
+        return sorted(name for (name,) in self._database.rows(sql, subject))
 
     def subjects(self) -> list[str]:
         return self._distinct("subject")
 
     def _distinct(self, column: str) -> list[str]:
-        sql = f"SELECT DISTINCT {column} FROM messages WHERE {column} IS NOT NULL ORDER BY 1"
+        """It steps from one to the next through an index, and reads no more of it."""
+        sql = (
+            f"WITH RECURSIVE each (name) AS (SELECT min({column}) FROM messages UNION ALL SELECT "
+            f"(SELECT min({column}) FROM messages WHERE {column} > name) FROM each "
+            "WHERE name IS NOT NULL) SELECT name FROM each WHERE name IS NOT NULL"
+        )
         return [name for (name,) in self._database.rows(sql)]
 
     def count(self) -> int:

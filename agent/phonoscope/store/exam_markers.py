@@ -23,7 +23,6 @@ _KIND = "running_exam"
 
 class Marker(Record, kw_only=True):
     exam: str
-    device: str
     subject: str
     protocol: str
     bundle: str
