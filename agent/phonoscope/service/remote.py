@@ -18,7 +18,7 @@ from paho.mqtt.client import MQTTMessage
 
 from phonoscope.core import PhonoscopeError
 from phonoscope.device import local
-from phonoscope.messages import topics
+from phonoscope.messages import Alert, topics
 from phonoscope.messages.protocol import (
     LONGEST_REQUEST_BYTES,
     Health,
@@ -172,6 +172,8 @@ class Remote:
 
     def send(self, payload: msgspec.Struct, *levels: str) -> None:
         self.sender.notify(self._publication(payload, *levels))
+        if self._home_assistant and isinstance(payload, Alert):
+            self._home_assistant.note_unstored(payload)
 
     def _on_message(self, message: MQTTMessage) -> None:
         if self._home_assistant and message.topic == self._home_assistant.birth_topic:
@@ -204,6 +206,7 @@ class Remote:
             if greeting:
                 self.sender.notify(self._home_assistant.discovery(health.version))
                 self._due_at = min(self._due_at, now + _DISCOVERY_S)
+            self.sender.notify(self._home_assistant.alert(self._store))
             self.sender.notify(self._home_assistant.state(self._store, health))
         return greeting
 
