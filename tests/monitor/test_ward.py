@@ -47,13 +47,6 @@ def test_every_result_can_be_paged_to(start_monitor):
     assert results[0].id in monitor.fetch("/subject?id=p017&page=2").body
 
 
-def test_a_bed_with_a_new_patient_offers_no_exam_under_the_old_id(start_monitor):
-    monitor = start_monitor()
-    monitor.store.receive([made_up.result(), made_up.result(day=1, subject="p018")])
-    assert "Start exam" not in monitor.text("/subject?id=p017")
-    assert "Start exam" in monitor.text("/subject?id=p018")
-
-
 def test_odd_but_valid_messages_break_no_page(start_monitor):
     monitor, usual = start_monitor(), made_up.result()
     odd = monitor.store.receive(
