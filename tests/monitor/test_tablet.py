@@ -72,6 +72,7 @@ def start_agent(bed, secure_broker, analyzer, monitor):
     return start
 
 
+@pytest.mark.usefixtures("complaints")
 def test_an_exam_starts_once_keeps_the_patient_in_and_stops_without_an_alert(
     room, page, monitor, bed, start_agent, tmp_path
 ):

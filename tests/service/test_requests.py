@@ -223,13 +223,15 @@ def test_home_assistant_discovers_the_device_again_after_its_restart(
     assert len({entity["unique_id"] for entity in entities.values()}) == len(entities)
     for entity in entities.values():
         assert re.fullmatch(rf"{entity['platform']}\.[a-z0-9_]+", entity["default_entity_id"])
+    alert = listener.payloads("home_assistant_alert")[-1]
     shown = {
         key: jinja2.Template(e["value_template"], undefined=jinja2.StrictUndefined).render(
-            value_json=state
+            value_json=alert if e["state_topic"].endswith("_alert") else state
         )
         for key, e in entities.items()
         if e["platform"] != "button"
     }
     assert shown["verdict"] == "typical. Mild disorders can be missed."
     assert (shown["alert"], shown["urgent"], shown["score"]) == ("ON", "OFF", "None")
+    assert alert["kind"] == "sudden_change"
     assert listener.payloads("result") == []

@@ -18,6 +18,7 @@ from phonoscope.exam.handover import last_known_well
 from phonoscope.messages import topics
 from phonoscope.messages.protocol import Health, Request, Response
 from phonoscope.monitor import enrolments, moves, names
+from phonoscope.monitor.presence import Status
 from phonoscope.monitor.site import Site, is_refresh
 
 _OPEN_TO_PATIENTS = ("stop_exam", "leave_exam", "login", "static", "stylesheet")
@@ -118,7 +119,7 @@ class Exams:
         site, device, exam = self.site, request.form["device"], request.form["id"]
         if site.access.has_login:
             try:
-                site.access.log_in(request.form.get("password", ""))
+                site.access.check_password(request.form.get("password", ""))
             except PhonoscopeError as error:
                 flash(str(error), "failed")
                 return _to_exam(device, exam)
@@ -130,8 +131,10 @@ class Exams:
 
     def choices(self) -> dict[str, Health | None]:
         """The devices to offer. A refresh keeps the form that it has, and so needs none."""
-        statuses = {} if is_refresh() else self.site.fleet.statuses()
-        return {device: statuses[device].current for device in sorted(statuses)}
+        if is_refresh():
+            return {}
+        statuses, devices = self.site.fleet.statuses(), sorted(self.site.ward.device_ids)
+        return {device: statuses.get(device, Status()).current for device in devices}
 
 
 def _to_exam(device: str, exam: str) -> Page:
