@@ -20,7 +20,7 @@ class LiveProfile(Record, kw_only=True, tag_field="type", tag="profile"):
     time: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     """When it was sent, which is after the utterance has ended."""
     shares: dict[str, Share] | None
-    """The share of recent speech frames that have each of the 15 features, coarsely rounded.
-    None for a voice's first seconds, which could give away words."""
+    """The share of speech frames that have each of the 15 features, in a sparse random sample
+    of about the last half minute of speech. None for a voice's first seconds."""
     healthy: dict[str, Share] | None
     """The same for healthy speech in a quiet room. None where no norms apply."""

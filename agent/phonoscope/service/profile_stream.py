@@ -1,4 +1,4 @@
-"""The phonological profile as a stream, too slow and too coarse to give away words."""
+"""The phonological profile as a stream, sampled so sparsely that it gives away no words."""
 
 import time
 from collections import OrderedDict, deque
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phonoscope.core.arrays import Doubles, Floats
+from phonoscope.core.arrays import Doubles, Floats, Mask
 from phonoscope.core.phonology import FEATURES
 from phonoscope.device import mute
 from phonoscope.home import HomeMonitor
@@ -21,27 +21,38 @@ from phonoscope.service.microphone_source import MicrophoneSource
 from phonoscope.speakers.diarization import MOST_VOICES
 from phonoscope.text.language import language_code, place_spoken_language
 
-WINDOW_S, STEP = 8, 0.05
+WINDOW_S, DRAWN = 20, 0.01
+"""At these, benchmarks/PRIVACY.md finds words no better than by chance. A plain average of
+every frame gives some away."""
+_FADE = 0.9  # of earlier draws, each second: chosen by hand, to steady the plot
+_LEAST_DRAWN = 20  # chosen by hand: the shares of fewer frames are mostly chance
 _SECOND = round(1 / FRAME_S)
 _MOST_WAITING = 30  # seconds of speech: more than the longest utterance holds
 
 
 class RecentShares:
-    """Each feature's share of one voice's last seconds of speech."""
+    """Each feature's share of one voice's recent speech, from a few frames drawn at random."""
 
-    def __init__(self, window_s: int = WINDOW_S, step: float = STEP) -> None:
-        self._step = step
-        self._seconds: deque[Doubles] = deque(maxlen=window_s)
+    def __init__(
+        self, window_s: int = WINDOW_S, drawn: float = DRAWN, seed: int | None = None
+    ) -> None:
+        """Each second, it draws the share `drawn` of the last `window_s` of frames."""
+        self._drawn, self._rng = drawn, np.random.default_rng(seed)
+        self._seconds: deque[Mask] = deque(maxlen=window_s)
         self._begun = np.zeros((0, len(FEATURES)), bool)
+        self._detected, self._frames = np.zeros(len(FEATURES)), 0.0
 
     def add(self, posteriors: Floats) -> Iterator[Doubles | None]:
         """Takes speech frames, (frames, 15), and gives one item for each second they complete."""
         self._begun = np.concatenate([self._begun, posteriors > 0.5])
         while len(self._begun) >= _SECOND:
             second, self._begun = self._begun[:_SECOND], self._begun[_SECOND:]
-            self._seconds.append(second.mean(axis=0))
-            shares = np.round(np.mean(self._seconds, axis=0) / self._step) * self._step
-            yield shares if len(self._seconds) == self._seconds.maxlen else None
+            self._seconds.append(second)
+            window = np.concatenate(self._seconds)
+            draw = self._rng.choice(window, round(self._drawn * len(window)), replace=False)
+            self._detected = _FADE * self._detected + draw.sum(axis=0)
+            self._frames = _FADE * self._frames + len(draw)
+            yield (self._detected / self._frames).round(2) if self._frames >= _LEAST_DRAWN else None
 
 
 def _named(shares: Doubles) -> dict[str, float]:
