@@ -1,6 +1,6 @@
 """From blocks of audio to utterances, each with the moment that it was captured."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Generic, Literal, TypeVar, overload
@@ -50,7 +50,13 @@ class UtteranceStream(Generic[Sound]):
         return self._segmenter.is_open
 
     def push(
-        self, samples: Floats, start: Moment, *, lost_s: float = 0.0, hurried: bool = False
+        self,
+        samples: Floats,
+        start: Moment,
+        *,
+        lost_s: float = 0.0,
+        hurried: bool = False,
+        ends_early: Callable[[Segment], bool] | None = None,
     ) -> list[Spoken[Sound]]:
         """The two sides of a gap are never joined, since the join would sound like a slur."""
         before = []
@@ -60,6 +66,7 @@ class UtteranceStream(Generic[Sound]):
         # The newest block dates the stream, so that the sound card's drift does not add up.
         self._anchor = (start, self._samples / self._extractor.front_end.rate)
         self._segmenter.longest_s = _HURRIED_S if hurried else LONGEST_S
+        self._segmenter.ends_early = ends_early
         self._samples += len(samples)
         return [*before, *self._hear(self._segmenter.push(samples))]
 
