@@ -1,6 +1,6 @@
 """What a broker allows, and how a message is cut down to fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import msgspec
 from paho.mqtt.properties import Properties
 
 LEAST_BYTES = 1536
-"""Any message can be cut down to this, unless its names are very long."""
+"""A result, an exam summary or an alert can be cut down to this, with names of usual length."""
 _LARGEST_PACKET = 2**28  # MQTT 5, section 2.1.4
 _PUBLISH_HEADER = 10  # the most that a PUBLISH without properties adds to its topic and payload
 _CUT = "Left out."
@@ -75,22 +75,32 @@ def _holders(value: Any, path: list[str]) -> Iterator[dict[str, object]]:
         yield from _holders(value.get(path[0]), path[1:]) if path else [value]
 
 
-def trim(payload: bytes, room: int) -> list[bytes]:
-    """The message without as many optional parts as it takes, or nothing if it still is too long.
-
-    Its `omitted` names them.
-    """
+def _without(payload: bytes, parts: Iterable[tuple[str, object]]) -> bytes:
     message = msgspec.json.decode(payload)
-    for path, empty in _OPTIONAL:
-        if len(payload) <= room:
-            break
+    for path, empty in parts:
         *parents, name = path.split(".")
         if holders := [each for each in _holders(message, parents) if each.get(name)]:
             for holder in holders:
                 holder[name] = empty
             others = [
-                part for part in message.get("omitted", ()) if not part.startswith(f"{path}.")
+                each for each in message.get("omitted", ()) if not each.startswith(f"{path}.")
             ]
             message["omitted"] = [*others, path]
-            payload = msgspec.json.encode(message)
-    return [payload] if len(payload) <= room else []
+    return msgspec.json.encode(message)
+
+
+def trim(payload: bytes, room: int) -> list[bytes]:
+    """The message with the most useful parts that fit, or nothing if it is too long without any.
+
+    Its `omitted` names the rest.
+    """
+    if len(payload) <= room:
+        return [payload]
+    left_out = list(_OPTIONAL)
+    if len(_without(payload, left_out)) > room:
+        return []
+    for part in reversed(_OPTIONAL):
+        fewer = [other for other in left_out if other != part]
+        if len(_without(payload, fewer)) <= room:
+            left_out = fewer
+    return [_without(payload, left_out)]

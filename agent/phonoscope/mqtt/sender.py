@@ -272,10 +272,9 @@ class OutboxSender:
                 connection.send_once(passing.topic, passing.payload)
 
     def _send_notice(self, connection: Connection, notice: Publication) -> None:
-        first, *rest = self._fitted(connection, notice) or [None]
-        if first:
-            connection.send(first)
-        self._notices.extendleft(filter(None, reversed(rest)))
+        if parts := self._fitted(connection, notice):
+            connection.send(parts[0])
+            self._notices.extendleft(reversed(parts[1:]))
         if self._presence and notice.retain and not connection.limits.retain:
             # Without retention, a subscriber that came later learns this only from a repeat.
             online = self._presence.availability(topics.ONLINE)
