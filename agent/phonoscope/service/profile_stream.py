@@ -91,7 +91,8 @@ class ProfileStream:
         """`voice` is an enrolled subject or, where nobody is enrolled, a voice's number."""
         if not self._settle():
             return
-        recent = self._voices[voice] = self._voices.pop(voice, None) or RecentShares()
+        recent = self._voices.setdefault(voice, RecentShares())
+        self._voices.move_to_end(voice)
         if len(self._voices) > MOST_VOICES:
             self._voices.popitem(last=False)
         if not self._waiting:

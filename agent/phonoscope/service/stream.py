@@ -59,7 +59,7 @@ class UtteranceStream(Generic[Sound]):
         ends_early: Callable[[Segment], bool] | None = None,
     ) -> list[Spoken[Sound]]:
         """The two sides of a gap are never joined, since the join would sound like a slur."""
-        before = []
+        before: list[Spoken[Sound]] = []
         if lost_s:
             self._lost_s, self._lost_at = self._recent_loss(start) + lost_s, start.steady_s
             before = self.finish()
