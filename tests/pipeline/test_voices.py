@@ -3,10 +3,15 @@ import json
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from phonoscope.audio.files import read
+from phonoscope.batch import analyze_pooled
+from phonoscope.jobs import Job
 from phonoscope.pipeline import voices
+from phonoscope.pipeline.phrases import Doubt, Phrase, pooled_doubt
 from phonoscope.samples import TEXT
 from phonoscope.speakers import diarization
 from phonoscope.views.report import write_report
@@ -99,6 +104,39 @@ def test_a_patient_whom_the_diarizer_loses_is_not_cleared(analyzer, monkeypatch,
     assert (result.screening.verdict, codes(result)) == ("inconclusive", ["several_voices"])
     start_s = float(result.screening.reasons[0].text.split("from ")[1].split()[0])
     assert 0 < start_s - len(clear) / RATE < 4
+
+
+def test_by_speaker_does_not_clear_a_patient_whom_the_diarizer_loses(
+    analyzer, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(diarization, "_ONE_VOICE", -99)
+    talk = saved(tmp_path, "talk.wav", join(clear, 0.4, slurred[: 4 * RATE] / 5, 0.4, clear))
+    jobs = [Job(path=path, subject="a") for path in (CLEAR, talk, CLEAR)]
+    (result,) = analyze_pooled(analyzer, [jobs], workers=1)
+    assert (result.screening.verdict, codes(result)) == ("inconclusive", ["several_voices"])
+    assert "talk.wav" in result.screening.reasons[0].text
+
+
+def test_speech_that_only_the_speaker_encoder_hears_is_not_cleared(analyzer, monkeypatch):
+    hear = analyzer.extractor.hear
+    samples = join(clear, 2.0, clear[: 4 * RATE])
+    assert analyzer.analyze_samples(samples, RATE).screening.verdict == "typical"
+
+    def deaf_to_the_end(segment, **options):
+        return None if segment.start_s > len(clear) / RATE else hear(segment, **options)
+
+    monkeypatch.setattr(analyzer.extractor, "hear", deaf_to_the_end)
+    result = analyzer.analyze_samples(samples, RATE)
+    assert (result.screening.verdict, codes(result)) == ("inconclusive", ["several_voices"])
+
+
+@settings(derandomize=True)
+@given(st.floats(0, 36_000), st.integers(0, 3))
+def test_no_amount_of_clear_speech_drowns_a_few_slurred_phrases(clear_s, place):
+    slurring = Doubt(9.0, tuple(Phrase(3.0, 4.0 * n, 4.0 * n + 3) for n in range(3)))
+    recordings = [Doubt(clear_s, (Phrase(0.1, 5.0, 7.0),))] * 3
+    assert not pooled_doubt(recordings).is_too_much
+    assert pooled_doubt([*recordings[:place], slurring, *recordings[place:]]).is_too_much
 
 
 def test_a_voice_that_the_bilstm_cannot_hear_is_not_cleared(analyzer, monkeypatch):

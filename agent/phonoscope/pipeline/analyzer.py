@@ -1,6 +1,7 @@
 """The one pipeline, from audio to a result, that every command and the Python API use."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -22,7 +23,7 @@ from phonoscope.models.norms import Norms
 from phonoscope.models.rules import Rules
 from phonoscope.models.speaker_encoder import SpeakerEncoder, load_speaker_encoder
 from phonoscope.pipeline.extraction import EvidenceExtractor, Heard, combine
-from phonoscope.pipeline.phrases import Phrases
+from phonoscope.pipeline.phrases import Doubt, confirmed, doubt_phrases
 from phonoscope.pipeline.recordings import Recording
 from phonoscope.pipeline.screener import load_screener
 from phonoscope.pipeline.tasks import TASKS, analyze_voice_task, choose_task
@@ -157,19 +158,13 @@ class Analyzer:
             results = [analyze_voice_task(blocks, measure, blank, self.extractor, self.screener)]
         else:
             words = self.prompt_words(task, text, language)
-            results, phrases = [], Phrases(self.extractor, self.screener)
-
-            def hear_phrases(segment: Segment) -> None:
-                for piece in recording.segments_in_file(segment):
-                    phrases.add(piece)
-
-            # Anyone says single words slowly, so the norms of phrases do not fit them.
-            on_segment = None if task == "word" else hear_phrases
-            heard = self.voices(recording.blocks(), words, task, language, on_segment)
+            results, doubt = [], Doubt()
+            heard = self.voices(recording.blocks(), words, task, language)
             for voice in map(recording.voice_in_file, heard):
                 result = judge(voice.evidence, first_language=first_language)
                 results.append(replace(self._marked(result, voice, text), turns=voice.turns))
-            results = phrases.confirmed(results)
+                doubt += voice.doubt
+            results = confirmed(results, doubt)
         stretches = recording.stretches(results[0].duration_s)
         return [replace(each, channel=recording.channel, stretches=stretches) for each in results]
 
@@ -188,17 +183,22 @@ class Analyzer:
         return self.screener.with_stretches(result, heard.evidence, heard.stretches)
 
     def voices(
-        self,
-        blocks: Iterable[Floats],
-        words: Sequence[Word],
-        task: Task,
-        language: str | None,
-        on_segment: Callable[[Segment], None] | None = None,
+        self, blocks: Iterable[Floats], words: Sequence[Word], task: Task, language: str | None
     ) -> list[HeardVoice]:
         """The evidence of each person in one recording of words or connected speech."""
         extractor = self.extractor.for_words() if task == "word" else self.extractor
-        heard = gather_voices(extractor, self.speaker_encoder, blocks, words, on_segment)
-        return settle(heard, partial(self.screener.judge, task=task, language=language, source=""))
+        doubt = Doubt()
+
+        def check(piece: Utterance | Segment, spoken_s: float) -> None:
+            nonlocal doubt
+            doubt += doubt_phrases(extractor, self.screener, piece, spoken_s)
+
+        # Anyone says single words slowly, so the norms of phrases do not fit them.
+        on_piece = None if task == "word" else check
+        heard = gather_voices(extractor, self.speaker_encoder, blocks, words, on_piece)
+        judge = partial(self.screener.judge, task=task, language=language, source="")
+        first, *others = settle(heard, judge)
+        return [dataclasses.replace(first, doubt=doubt), *others]
 
     def prompt_words(self, task: Task, text: str | None, language: str | None) -> list[Word]:
         """None for free speech, nor for another language than the dictionary's."""

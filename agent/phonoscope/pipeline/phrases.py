@@ -1,30 +1,60 @@
-"""Finds slurred speech that a recording's verdict would miss, without asking whose it is.
+"""Finds slurred speech that a voice's verdict would miss, without asking whose it is.
 
 A patient can be taken for the interviewer or for a television, and the BiLSTM takes a quiet person
-beside a loud one for silence. So every few seconds of the recording are also heard by themselves.
+beside a loud one for silence. So every few seconds of speech are also judged by themselves.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
-from phonoscope.core.arrays import Doubles
+from phonoscope.core.arrays import Doubles, Sums
 from phonoscope.features.segments import Segment
 from phonoscope.measures.profile import compare
+from phonoscope.measures.utterance import Utterance
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Result
 from phonoscope.pipeline.extraction import EvidenceExtractor
 from phonoscope.pipeline.screener import Screener
-from phonoscope.pipeline.voices import listed
 from phonoscope.verdict.score import points
 
-_SHORTEST_FRAMES, _LONGEST_FRAMES, _PAUSE_FRAMES = 100, 400, 25  # chosen by hand: a phrase
-_USUAL_POINTS, _MOST_EXCESS = 1.75, 3.2
-"""Excess is the points above the usual, times the seconds of speech. It passed this in 1 of 226
-healthy recordings (clean, in rooms, with a television), and in 24 of 34 staged interviews that had
-come out `typical`. None was of a test split."""
-_MOST_EXCESS_PER_S = 0.15  # in long speech: six times the healthy mean with a television
+_SHORTEST_FRAMES, _LONGEST_FRAMES, _PAUSE_FRAMES = 150, 400, 25  # chosen by hand: a phrase
+_QUIET = 10 ** (-6 / 10)  # the BiLSTM learned to leave out talk from 7 dB down
+_USUAL_POINTS = 1.75
+_MOST_EXCESS, _MOST_EXCESS_PER_S, _BURST_S, _MOST_IN_BURST = 2.0, 0.08, 30.0, 6.0
+"""Of recordings that would be `typical`, these doubt 2 of 174 healthy ones, 6 of 62 with a
+television, and 37 of 42 simulated patients' interviews whose voices were merged on purpose. None
+was of a test split."""
+_LEAST_FOUND, _LOST_BY_CHANCE_S, _LOST_POINTS = 0.9, 0.7, 2.0  # by hand; they doubted no control
+_MOST_NAMED = 6
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Phrase:
+    excess: float
+    """Its points above the usual, times its seconds of speech."""
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt(Sums):
+    """Some speech, and those of its phrases that were worse than usual, in order."""
+
+    speech_s: float = 0.0
+    phrases: tuple[Phrase, ...] = ()
+
+    @property
+    def is_too_much(self) -> bool:
+        """In all, or at once: a patient may say little in a long interview."""
+        totals = np.cumsum([0, *(phrase.excess for phrase in self.phrases)])
+        starts = np.maximum.accumulate([phrase.start_s for phrase in self.phrases] or [0.0])
+        ends = np.searchsorted(starts, starts + _BURST_S).clip(max=len(self.phrases))
+        burst = (totals[ends] - totals[: len(ends)]).max()
+        most = max(_MOST_EXCESS, _MOST_EXCESS_PER_S * self.speech_s)
+        return bool(totals[-1] > most or burst > _MOST_IN_BURST)
 
 
 def _phrases(power: Doubles, start: int, stop: int) -> Iterator[slice]:
@@ -38,45 +68,65 @@ def _phrases(power: Doubles, start: int, stop: int) -> Iterator[slice]:
     yield from _phrases(power, cut, stop)
 
 
-class Phrases:
-    """Of one recording. It keeps sums and times."""
+def doubt_phrases(
+    extractor: EvidenceExtractor, screener: Screener, sound: Utterance | Segment, spoken_s: float
+) -> Doubt:
+    """Of an utterance, only the quiet phrases need the BiLSTM again.
 
-    def __init__(self, extractor: EvidenceExtractor, screener: Screener) -> None:
-        self._extractor, self._screener = extractor, screener
-        self._speech_s = 0.0
-        self._doubted: list[tuple[float, tuple[float, float]]] = []
+    `spoken_s` is the speech that the speaker encoder found. What the BiLSTM then takes for no
+    speech at all may be the most slurred.
+    """
+    segment = sound.segment if isinstance(sound, Utterance) else sound
+    bands = segment.frames.bands
+    power = bands[:, : bands.shape[1] // 2].sum(axis=1, dtype=np.float64)  # vowels, and no hiss
+    smoothed = np.convolve(power, np.ones(_PAUSE_FRAMES), "same")
+    doubt = Doubt()
+    for frames in _phrases(smoothed, 0, len(power)):
+        if isinstance(sound, Utterance) and smoothed[frames].max() > _QUIET * smoothed.max():
+            part = extractor.part(sound, frames)
+        else:
+            part = extractor.hear(segment[frames], voice=False)
+        if part:
+            above = points(compare(part.evidence, screener.norms), screener.rules.free)
+            excess = (above - _USUAL_POINTS) * part.evidence.speech_s
+            worse = (Phrase(excess, *part.speech_span_s),) if excess > 0 else ()
+            doubt += Doubt(part.evidence.speech_s, worse)
+    if (lost_s := _LEAST_FOUND * spoken_s - doubt.speech_s - _LOST_BY_CHANCE_S) > 0:
+        lost = Phrase(_LOST_POINTS * lost_s, segment.start_s, segment.end_s)
+        return Doubt(phrases=(lost,)) + doubt
+    return doubt
 
-    def add(self, segment: Segment) -> None:
-        power = segment.frames.bands.sum(axis=1, dtype=np.float64)
-        smoothed = np.convolve(power, np.ones(_PAUSE_FRAMES), "same")
-        for phrase in _phrases(smoothed, 0, len(power)):
-            if utterance := self._extractor.hear(segment[phrase], voice=False):
-                evidence, screener = utterance.evidence, self._screener
-                self._speech_s += evidence.speech_s
-                above = points(compare(evidence, screener.norms), screener.rules.free)
-                if (excess := (above - _USUAL_POINTS) * evidence.speech_s) > 0:
-                    self._doubted.append((excess, utterance.speech_span_s))
 
-    def confirmed(self, results: list[Result]) -> list[Result]:
-        """The voices' results, which are not all `typical` if enough phrases were slurred.
+def pooled_doubt(recordings: Sequence[Doubt]) -> Doubt:
+    """As if they were one recording, with a long pause after each."""
+    phrases: list[Phrase] = []
+    for doubt in recordings:
+        by_s = phrases[-1].end_s + _BURST_S if phrases else 0.0
+        phrases += (Phrase(p.excess, p.start_s + by_s, p.end_s + by_s) for p in doubt.phrases)
+    return Doubt(sum(doubt.speech_s for doubt in recordings), tuple(phrases))
 
-        The phrases were picked for being the worst, so they show nobody to be `atypical`.
-        """
-        most = max(_MOST_EXCESS, _MOST_EXCESS_PER_S * self._speech_s)
-        is_cleared = all(result.screening.verdict == "typical" for result in results)
-        if not is_cleared or sum(excess for excess, _ in self._doubted) <= most:
-            return results
-        worst_first = sorted(self._doubted, reverse=True)
-        when = listed([f"{start:.1f} to {end:.1f} s" for _, (start, end) in worst_first])
-        reason = Reason(
-            code=ReasonCode.SEVERAL_VOICES,
-            text=f"Some speech is imprecise or slow when it is heard by itself: from {when}. It "
-            "may be another person's. Record the person being screened alone, close to the "
-            "microphone, and with other sounds turned off.",
-        )
-        return [
-            replace(
-                one, screening=replace(one.screening, verdict="inconclusive", reasons=(reason,))
-            )
-            for one in results
-        ]
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def confirmed(results: list[Result], doubt: Doubt, where: str | None = None) -> list[Result]:
+    """The voices' results, which are not all `typical` if enough phrases were slurred.
+
+    The phrases were picked for being the worst, so they show nobody to be `atypical`. `where`
+    stands for their times, if those would mean nothing to the reader.
+    """
+    if any(result.screening.verdict != "typical" for result in results) or not doubt.is_too_much:
+        return results
+    times = [f"{p.start_s:.1f} to {p.end_s:.1f} s" for p in sorted(doubt.phrases, reverse=True)]
+    reason = Reason(
+        code=ReasonCode.SEVERAL_VOICES,
+        text="Some speech is imprecise or slow when it is heard by itself: "
+        f"{where or f'from {listed(times)}'}. It may be another person's. Record the person "
+        "being screened alone, close to the microphone, and with other sounds turned off.",
+    )
+    return [
+        replace(one, screening=replace(one.screening, verdict="inconclusive", reasons=(reason,)))
+        for one in results
+    ]

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from phonoscope.measures.evidence import Evidence
 from phonoscope.messages.result import Result, Task
 from phonoscope.models.speaker_encoder import Embedding, SpeakerEncoder
+from phonoscope.pipeline.phrases import Doubt, confirmed, listed, pooled_doubt
 from phonoscope.pipeline.screener import Screener
-from phonoscope.pipeline.voices import HeardVoice, listed, worst_voice
+from phonoscope.pipeline.voices import HeardVoice, worst_voice
 from phonoscope.speakers.diarization import MOST_VOICES
 from phonoscope.verdict import usability
 from phonoscope.verdict.judgement import read_the_prompt
@@ -101,9 +102,11 @@ class VoicePools:
         self._screener, self._encoder = screener, encoder
         self._new_pool = partial(RecordingPool, screener, of_words)
         self._voices: list[_PooledVoice] = []
+        self._doubts: list[tuple[str, Doubt]] = []
 
     def add(self, source: str, voices: Sequence[HeardVoice], text: str | None = None) -> None:
         """Two voices of one recording never share a pool, until there are `MOST_VOICES`."""
+        self._doubts.append((source, sum((voice.doubt for voice in voices), Doubt())))
         least = _SAME_IN_COMPANY if voices[1:] else _SAME_ALONE
         pairs = [
             (self._encoder.similarity(pooled.embedding, voice.embedding, "another_day"), new, old)
@@ -141,7 +144,9 @@ class VoicePools:
                 ratio = round(voice.clear_words / voice.words, 3)
                 result = replace(result, prompt=replace(result.prompt, clear_ratio=ratio))
             results.append(result)
-        return worst_voice(results)
+        doubted = listed([source for source, doubt in self._doubts if doubt.phrases])
+        doubt = pooled_doubt([doubt for _, doubt in self._doubts])
+        return worst_voice(confirmed(results, doubt, f"in {doubted}"))
 
 
 def either(connected: Result, words: Result) -> Result:

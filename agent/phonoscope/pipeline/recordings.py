@@ -16,14 +16,14 @@ from phonoscope.audio.excerpt import Chunk, Excerpt, Interval, Splice, overlap
 from phonoscope.audio.mono import ArrayTrack, array_blocks
 from phonoscope.audio.tiers import choose_intervals
 from phonoscope.core.arrays import Floats
-from phonoscope.features.segments import Segment
 from phonoscope.measures.evidence import Window
 from phonoscope.measures.words import Sound, Stretch
 from phonoscope.messages.result import Span
 from phonoscope.models.posteriors import FRAME_S
+from phonoscope.pipeline.phrases import Phrase
 from phonoscope.pipeline.voices import HeardVoice
 
-_Timed = TypeVar("_Timed", Sound, Stretch)
+_Timed = TypeVar("_Timed", Sound, Stretch, Phrase)
 _WINDOW_S = 1.0  # the CNN's
 
 
@@ -80,18 +80,6 @@ class Recording:
         last = Interval(last.start_s, end_s if end_s < last.end_s - FRAME_S else last.end_s)
         return tuple(Span(start_s=round(a, 3), end_s=round(b, 3)) for a, b in (*before, last))
 
-    def segments_in_file(self, segment: Segment) -> Iterator[Segment]:
-        """Cut at each join, and with the file's times."""
-        if not self.intervals:
-            yield segment
-            return
-        done_s = 0.0
-        for start_s, end_s in self._splice.pieces(segment.start_s, segment.end_s):
-            first = round(done_s / FRAME_S)
-            done_s += end_s - start_s
-            if first < (stop := min(round(done_s / FRAME_S), len(segment.frames.cepstra))):
-                yield replace(segment[first:stop], start_s=start_s)
-
     def voice_in_file(self, voice: HeardVoice) -> HeardVoice:
         """With the file's times."""
         if not self.intervals:
@@ -103,6 +91,7 @@ class Recording:
             turns=tuple(span for t in voice.turns for span in self._spans(t.start_s, t.end_s)),
             words=tuple(replace(w, sounds=tuple(map(self._moved, w.sounds))) for w in voice.words),
             stretches=tuple(map(self._moved, voice.stretches)),
+            doubt=replace(voice.doubt, phrases=tuple(map(self._moved, voice.doubt.phrases))),
         )
 
     def _moved(self, timed: _Timed) -> _Timed:

@@ -17,13 +17,16 @@ from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Result, Span, Speaker
 from phonoscope.models.speaker_encoder import Embedding, SpeakerEncoder
 from phonoscope.pipeline.extraction import CountedBlocks, EvidenceExtractor, Speech
+from phonoscope.pipeline.phrases import Doubt, listed
 from phonoscope.speakers.diarization import Diarizer, Turn, Voice, people, televisions
 from phonoscope.text.lexicon import Word
 
-_MOST_NAMED = 6
 _SURELY_TWO = -3.5  # such turns are not also heard as one, which would double an interview's cost
 _LEAST_UNMEASURED_S = 2.0  # chosen by hand: longer than a cough or a laugh
 _BILSTM_READS_HIGHER_DB = 3.0  # than the encoder, on staged speech with and without a television
+
+Piece = tuple[Utterance | Segment, float]
+"""A turn, measured if it could be, and the seconds for which a person spoke in it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,8 @@ class HeardVoice:
     """Whether it is probably a television, and could be a quiet person."""
     words: tuple[FoundWord, ...] = ()
     stretches: tuple[Stretch, ...] = ()
+    doubt: Doubt = field(default_factory=Doubt)
+    """A recording's first voice carries it for all, since it does not ask who spoke."""
 
 
 def _with_second_opinion(voice: Voice, utterance: Utterance | None) -> Voice:
@@ -61,18 +66,24 @@ class _Ledger:
         self._uncut = Speech(words)
         """The same speech as if it were one person's, so that a wrong cut changes nothing."""
 
-    def add(self, segment: Segment, turns: Sequence[Turn]) -> None:
+    def add(self, segment: Segment, turns: Sequence[Turn]) -> list[Piece]:
+        pieces: list[Piece] = [] if turns else [(segment, 0.0)]
         if not turns and (utterance := self._extractor.hear(segment)):
             # Speech that only the BiLSTM finds must not be lost, since it may be the worst.
             self._uncut.add(utterance)
             speaker = self._turns[-1][0] if self._turns else 0
             self._speech[speaker].add(utterance)
             self._turns.append((speaker, *utterance.speech_span_s))
+            pieces = [(utterance, 0.0)]
         for is_background, group in groupby(turns, lambda turn: turn.speaker is None):
-            if not is_background:
-                self._add_run(segment, list(group))
+            run = list(group)
+            heard = [None] * len(run) if is_background else self._add_run(segment, run)
+            for turn, utterance in zip(run, heard, strict=True):
+                spoken_s = 0.0 if is_background else turn.voice.seconds
+                pieces.append((utterance or segment[turn.frames], spoken_s))
+        return pieces
 
-    def _add_run(self, segment: Segment, run: Sequence[Turn]) -> None:
+    def _add_run(self, segment: Segment, run: Sequence[Turn]) -> Sequence[Utterance | None]:
         heard = [self._extractor.hear(segment[turn.frames]) for turn in run]
         whole, embeddings = heard, (turn.voice.embedding for turn in run)
         scores = (self._encoder.similarity(*two, "same_recording") for two in pairwise(embeddings))
@@ -87,6 +98,7 @@ class _Ledger:
                 self._speech[turn.speaker].add(utterance, after_another=is_new_turn)
             self.voices[turn.speaker] += _with_second_opinion(turn.voice, utterance)
             self._turns.append((turn.speaker, turn.start_s, turn.end_s))
+        return heard
 
     def _spans(self, speakers: Sequence[int]) -> tuple[Span, ...]:
         spans: list[Span] = []
@@ -130,14 +142,14 @@ def gather_voices(
     encoder: SpeakerEncoder,
     blocks: Iterable[Floats],
     words: Sequence[Word] = (),
-    on_segment: Callable[[Segment], None] | None = None,
+    on_piece: Callable[[Utterance | Segment, float], None] | None = None,
 ) -> list[HeardVoice]:
     """At least one, which has no speech if the recording has none."""
     counted, ledger = CountedBlocks(blocks), _Ledger(extractor, encoder, words)
     for segment, turns in Diarizer(encoder).turns(extractor.segments(counted)):
-        ledger.add(segment, turns)
-        if on_segment:
-            on_segment(segment)
+        for piece in ledger.add(segment, turns):
+            if on_piece:
+                on_piece(*piece)
     duration_s = counted.samples / extractor.front_end.rate
     groups = ledger.groups()
     voices = [ledger.heard(group, duration_s) for group in groups]
@@ -187,11 +199,6 @@ def _concern(result: Result) -> tuple[bool, bool, bool, float, float]:
         screening.score or 0,
         result.speech_s,
     )
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _when(result: Result) -> str:
