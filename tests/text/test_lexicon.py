@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -91,3 +94,11 @@ def test_no_part_of_a_text_is_lost_and_every_word_can_be_said(text):
     assert all(spoken for _, spoken in words)
     kept = "".join(written for written, _ in words).replace(" ", "")
     assert kept == ("".join(text.split()) if set(text) & set("ab1") else "")
+
+
+def test_a_text_is_pronounced_while_memory_is_locked_as_on_a_microphone():
+    script = (
+        "from phonoscope.audio.swap import lock_memory; lock_memory();"
+        "from phonoscope.text.lexicon import pronounce_text as said; print(len(said('red lorry')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2\n"

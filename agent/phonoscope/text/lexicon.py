@@ -178,8 +178,7 @@ def pronounce_text(text: str) -> list[Word]:
             "split the reading, or use --task free"
         )
     words = [pronounce(spelling) for spelling in spoken_words(text)]
-    if hasattr(mmap, "MADV_DONTNEED"):
-        dictionary().madvise(mmap.MADV_DONTNEED)  # or all 3 MB stay resident after a long text
+    dictionary.cache_clear()  # unmaps it, or all 3 MB would stay resident after a long text
     if not words:
         raise PhonoscopeError(f"the text {text!r} has no English word to read; or use --task free")
     return words
