@@ -11,7 +11,7 @@ from unicodedata import normalize
 import msgspec
 
 from phonoscope.config import Config
-from phonoscope.config.typed_yaml import convert, read_yaml
+from phonoscope.config.conversion import convert
 
 SYSTEM_FILE = Path("/etc/phonoscope/config.yaml")
 _PATH_KEYS = ("_file", "_dir", ".models", ".norms")
@@ -30,8 +30,11 @@ def load_config(
     path: Path | None, overrides: Mapping[str, object] = MappingProxyType({})
 ) -> Config:
     """`overrides` has dotted keys, such as `mqtt.broker`. Those that are None are skipped."""
-    path = find_config(path)
-    config = read_yaml(path, Config, partial(_adjust, path.absolute().parent)) if path else Config()
+    config = Config()
+    if path := find_config(path):
+        from phonoscope.config.typed_yaml import read_yaml  # slow to import
+
+        config = read_yaml(path, Config, partial(_adjust, path.absolute().parent))
     values = msgspec.to_builtins(config)
     for key, value in overrides.items():
         if value is not None:

@@ -6,17 +6,15 @@ and `no`, `007` and `22:00` can all be text.
 
 import difflib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import yaml
 from msgspec import inspect
 
+from phonoscope.config.conversion import S, bare, convert, key_of, shapes
 from phonoscope.core import PhonoscopeError
-
-S = TypeVar("S", bound=msgspec.Struct)
 
 LARGEST_BYTES = 256 * 1024  # chosen by hand: far above any real config or protocol
 _DEEPEST = 20  # chosen by hand: far above any real nesting, and below Python's recursion limit
@@ -33,23 +31,6 @@ def read_yaml(
     root, reader = _compose(path), _Reader(path, kind, adjust_text)
     values = {} if root is None or _is_blank(root) else reader.plain(root, "")
     return convert(values, kind, lambda place: reader.where(reader.nodes.get(place)))
-
-
-def convert(values: object, kind: type[S], where: Callable[[str], str]) -> S:
-    """`where` says where a place such as `steps[2].text` was set."""
-    try:
-        return msgspec.convert(values, kind, strict=False)
-    except (msgspec.ValidationError, PhonoscopeError) as error:
-        cause, _, place = re.sub(r"`$", "", str(error)).rpartition(" - at `$.")
-        cause, place = (cause, place) if cause else (str(error), "")
-    key = _key(place)
-    if missing := re.match(r"Object missing required field `(\w+)", cause):
-        cause = f"{key}.{missing[1]} is missing; add it".lstrip(".")
-    elif cause.startswith(("Expected", "Invalid", "Number")):  # msgspec's may quote the value
-        cause = f"{key or 'the file'} must be {_describe(_shapes(kind)[key])}"
-    elif place:
-        cause = f"{place}: {cause}"
-    raise PhonoscopeError(f"{where(place)}: {cause}")
 
 
 def _compose(path: Path) -> yaml.Node | None:
@@ -111,67 +92,13 @@ def _is_blank(node: yaml.Node) -> bool:
     return plain and node.value.lower() in ("", "~", "null")
 
 
-def _key(place: str) -> str:
-    return re.sub(r"\[\d+\]", "", place)
-
-
-def _bare(shape: inspect.Type) -> inspect.Type:
-    """Without its description and its `| None`. For a list, that of the items."""
-    match shape:
-        case inspect.Metadata(type=inner) | inspect.CollectionType(item_type=inner):
-            return _bare(inner)
-        case inspect.UnionType():
-            return _bare(shape.types[0])
-    return shape
-
-
-def _shapes(kind: type[msgspec.Struct]) -> dict[str, inspect.Type]:
-    """By dotted key. The whole file's is the empty one."""
-
-    def walk(shape: inspect.Type, key: str) -> Iterator[tuple[str, inspect.Type]]:
-        yield key, shape
-        for field in getattr(_bare(shape), "fields", ()):
-            yield from walk(field.type, f"{key}.{field.encode_name}".lstrip("."))
-
-    return dict(walk(inspect.type_info(kind), ""))
-
-
-def _describe(shape: inspect.Type) -> str:
-    """What completes "must be"."""
-    match shape:
-        case inspect.Metadata():
-            return str((shape.extra_json_schema or {}).get("description") or _describe(shape.type))
-        case inspect.UnionType():
-            return _describe(shape.types[0])
-        case inspect.BoolType():
-            return "true or false"
-        case inspect.IntType():
-            return f"a whole number{_bounds(shape)}"
-        case inspect.FloatType():
-            return f"a number{_bounds(shape)}, with no unit, and a point for decimals"
-        case inspect.StrType():
-            longest = f" of at most {shape.max_length} characters" if shape.max_length else ""
-            return f"text{longest}" + (f" that matches {shape.pattern}" if shape.pattern else "")
-        case inspect.LiteralType():
-            return f"one of {', '.join(map(str, shape.values))}"
-        case inspect.CollectionType():
-            return f"a list, each item {_describe(shape.item_type)}"
-    return "a group of `key: value` lines, indented, with a space after each colon"
-
-
-def _bounds(shape: inspect.IntType | inspect.FloatType) -> str:
-    limits = {"above": shape.gt, "at least": shape.ge, "below": shape.lt, "at most": shape.le}
-    stated = [f"{word} {limit:g}" for word, limit in limits.items() if limit is not None]
-    return f" ({' and '.join(stated)})" if stated else ""
-
-
 class _Reader:
     """Turns YAML's nodes into plain values, spelt as msgspec expects, and notes their lines."""
 
     def __init__(
         self, path: Path, kind: type[msgspec.Struct], adjust: Callable[[str, str], str]
     ) -> None:
-        self._path, self._shapes, self._adjust = path, _shapes(kind), adjust
+        self._path, self._shapes, self._adjust = path, shapes(kind), adjust
         self.nodes: dict[str, yaml.Node] = {}
 
     def where(self, node: yaml.Node | None) -> str:
@@ -185,8 +112,8 @@ class _Reader:
         if isinstance(node, yaml.SequenceNode):
             return [self.plain(item, f"{place}[{n}]") for n, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode):
-            return self._scalar(node, _key(place))
-        shape = _bare(self._shapes[_key(place)])
+            return self._scalar(node, key_of(place))
+        shape = bare(self._shapes[key_of(place)])
         return self._group(node, place, shape) if isinstance(shape, inspect.StructType) else {}
 
     def _scalar(self, node: yaml.ScalarNode, key: str) -> object:
@@ -195,7 +122,7 @@ class _Reader:
             raise self._error(node, f"{key} has a backslash within double quotes; {_QUOTE}")
         if not node.style and re.fullmatch("[\u2018\u201c\u201e].*[\u2019\u201c\u201d]", text):
             raise self._error(node, f"{key} is in curly quotes; use straight ones")
-        match _bare(self._shapes[key]):
+        match bare(self._shapes[key]):
             case inspect.BoolType():
                 return _SWITCH.get(word, text)
             case inspect.IntType() | inspect.FloatType() if _NUMBER.fullmatch(word):
@@ -212,10 +139,10 @@ class _Reader:
             name = re.sub("[- ]", "_", typed.lower())
             place = prefix + name
             if name not in names:
-                raise self._error(key_node, self._unknown(typed, _key(prefix), names))
+                raise self._error(key_node, self._unknown(typed, key_of(prefix), names))
             if (first := self.nodes.setdefault(place, key_node)) is not key_node:
                 again = f"is already set on line {first.start_mark.line + 1}; keep one"
-                raise self._error(key_node, f"{_key(place)} {again}")
+                raise self._error(key_node, f"{key_of(place)} {again}")
             if not _is_blank(value_node):
                 values[name] = self.plain(value_node, place)
         return values

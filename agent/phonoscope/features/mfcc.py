@@ -9,7 +9,7 @@ import numpy as np
 
 from phonoscope.core.arrays import Doubles, Floats
 
-_BATCH_FRAMES = 64  # larger arrays leave the cache, and go back to the system when freed
+_BATCH_FRAMES = 128  # larger arrays leave the cache, and go back to the system when freed
 
 
 class MfccSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from phonoscope.audio.devices import BLOCK_S, DOZE_BLOCKS
@@ -22,6 +23,7 @@ from phonoscope.messages.protocol import Listening, Muted, Refusal, Request
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.pipeline.endpointing import is_fluent
 from phonoscope.service.remote import Inbox, RefusedError
 from phonoscope.service.stream import Spoken, UtteranceStream
 from phonoscope.service.write_buffer import WriteBuffer
@@ -260,17 +262,23 @@ class MicrophoneSource:
             self._heard_until_s = now.steady_s + len(block.samples) / self.microphone.rate
             self._name = self.microphone.status.name or self._name
             if block.monotonic_s >= self.announcer.quiet_from_s:
-                self._pass_on(
-                    self._stream.push(
-                        block.samples, now, lost_s=block.lost_s, hurried=self._home.enrolled
-                    )
-                )
+                self._push(block, now)
         if abs(now.steady_s - self._ticked_s) >= _TICK_S:
             self._ticked_s = now.steady_s
             self._buffer.take(self._home.tick(now))
         if not self.announcer.is_busy and (announcement := self._home.announcement()):
             self._stream.forget()  # begun before the question, so it is no answer to it
             self.announcer.say(announcement)
+
+    def _push(self, block: Block, now: Moment) -> None:
+        enrolled = self._home.enrolled
+        # A baseline was made of whole utterances, so a monitored home keeps the long pause.
+        ends_early = None if enrolled else partial(is_fluent, self._analyzer)
+        self._pass_on(
+            self._stream.push(
+                block.samples, now, lost_s=block.lost_s, hurried=enrolled, ends_early=ends_early
+            )
+        )
 
     def _pass_on(self, heard: Iterable[Spoken[Segment]]) -> None:
         for spoken in heard:

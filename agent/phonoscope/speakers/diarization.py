@@ -185,7 +185,8 @@ class _Clustering:
 
     def _clusters(self) -> tuple[Floats, Doubles]:
         """Each one's total and seconds, once those that are empty have lost their numbers."""
-        used = np.union1d(np.arange(self._known), self.labels)
+        # Not union1d, which imports numpy.ma.
+        used = np.flatnonzero(np.bincount(np.concatenate([np.arange(self._known), self.labels])))
         self.labels = np.searchsorted(used, self.labels)
         members = self.labels == np.arange(len(used))[:, None]
         totals = members.astype(np.float32) @ self._cells.totals
