@@ -12,6 +12,7 @@ ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
     "1",
 )
+MOST_MB = 100
 PHONOSCOPE = (sys.executable, "-m", "phonoscope")
 
 # A child inherits its parent's peak memory, so it is started from a parent that has next to none.
@@ -65,6 +66,14 @@ def run(command: Sequence[str | Path], given: str = "") -> Cost:
     with os.fdopen(reading) as answer:
         wall_s, cpu_s, peak_mb = map(float, answer.read().split())
     return Cost(wall_s, cpu_s, peak_mb, first_line_s)
+
+
+def against(target: float, is_met: bool, unit: str = "") -> str:
+    return f"{target:g}{unit}: {'met' if is_met else '**missed**'}"
+
+
+def memory(peak_mb: float) -> str:
+    return f"{peak_mb:.0f} MB" if peak_mb < MOST_MB else f"**{peak_mb:.0f} MB**"
 
 
 def row(*cells: object) -> None:

@@ -14,9 +14,9 @@ _WINDOWS = 200
 _CONVERGED = 20_000
 _SAMPLINGS = {
     "The paper's random masks": LimeConfig(sampling="paper"),
-    "Random masks, cut short": LimeConfig(sampling="paper", evaluations=400),
+    "Random masks, cut short": LimeConfig(sampling="paper", evaluations=480),
     "Reduced (the default)": LimeConfig(),
-    "Reduced": LimeConfig(evaluations=286),
+    "Reduced, with no shared patterns": LimeConfig(evaluations=400),
 }
 
 
@@ -31,7 +31,7 @@ def measure(analyzer: Analyzer, inputs: Inputs) -> None:
     extractor = analyzer.extractor
     stretches = np.array_split(inputs.speech, len(inputs.speech) // (2 * RATE))
     found = (extractor.gather([stretch]).evidence.cnn.top_window for stretch in stretches)
-    windows = [window.inputs for window in found if window][:_WINDOWS]
+    windows = [window.inputs for window in found if window][: inputs.scaled(_WINDOWS)]
     predictors = [partial(extractor.cnn.masked_logits, window) for window in windows]
     truths = [_converged(predict, seed) for seed, predict in enumerate(predictors)]
     clock.header("Sampling", "Evaluations", f"Shared of 5, over {len(windows)} windows", "Mean fit")

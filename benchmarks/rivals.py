@@ -20,7 +20,7 @@ from phonoscope.pipeline.analyzer import Analyzer
 from phonoscope.verdict.explanation import attribute
 
 PEERS = Path(__file__).with_name("peers.py")
-_ROUNDS = 9
+_ROUNDS, _STARTS = 9, 5
 
 
 @contextmanager
@@ -44,17 +44,18 @@ def _peer(python: Path, *arguments: str | Path) -> Iterator[Callable[[Path], flo
 
 def _race(
     work: str, peer: str, target: float, ours: Callable[[], object], theirs: Callable[[], float]
-) -> float:
-    """Returns the peer's median. The first round warms both up, and does not count."""
+) -> None:
+    """The first round warms both up, and does not count."""
     rounds = [(cpu_seconds(ours, 3), theirs()) for _ in range(1 + _ROUNDS)][1:]
-    our_s, their_s = (float(statistics.median(column)) for column in zip(*rounds, strict=True))
-    _report(work, peer, target, our_s, their_s)
-    return their_s
+    _report(work, peer, target, rounds)
 
 
-def _report(work: str, peer: str, target: float, our_s: float, their_s: float) -> None:
-    times = (f"{1000 * our_s:.1f} ms", f"{peer}: {1000 * their_s:.0f} ms")
-    clock.row(work, *times, f"{their_s / our_s:.1f}", f"{target:g}")
+def _report(work: str, peer: str, target: float, rounds: list[tuple[float, float]]) -> None:
+    our_s, their_s = (statistics.median(column) for column in zip(*rounds, strict=True))
+    times = (f"{1000 * our_s:.{1 if our_s > 0.01 else 2}f} ms", f"{peer}: {1000 * their_s:.0f} ms")
+    clock.row(
+        work, *times, f"{their_s / our_s:.1f}", clock.against(target, their_s / our_s >= target)
+    )
 
 
 def _race_lime(analyzer: Analyzer, inputs: Inputs, python: Path) -> None:
@@ -85,23 +86,29 @@ def _race_mfcc(analyzer: Analyzer, inputs: Inputs) -> None:
     )
 
 
-def compare(analyzer: Analyzer, inputs: Inputs, python: Path) -> float:
-    """Returns what a second of a long file costs Phonet."""
+def _race_start(short: Path, python: Path) -> None:
+    ours, theirs = [*clock.PHONOSCOPE, "analyze", short, "--json"], [python, PEERS, "phonet"]
+    costs = [(clock.run(ours), clock.run(theirs, f"{short}\n")) for _ in range(1 + _STARTS)][1:]
+    rounds = [(our.first_line_s, their.first_line_s) for our, their in costs]
+    _report("Process start to first result, 3 s", "Phonet", 40, rounds)
+    print(f"\nPhonet's peak memory on that file: {costs[0][1].peak_mb:.0f} MB")
+
+
+def compare(analyzer: Analyzer, inputs: Inputs, python: Path) -> None:
     short, long = inputs.lasting(3), inputs.lasting(60)
     clock.header("Work", "Phonoscope", "Peer", "Times as fast", "Target")
     with _peer(python, "phonet") as phonet:
         on_long, on_short = partial(phonet, long), partial(phonet, short)
-        their_s = _race("Posteriors, 60 s", "Phonet", 10, lambda: [*analyzer.frames(long)], on_long)
+        _race("Posteriors, 60 s", "Phonet", 20, lambda: [*analyzer.frames(long)], on_long)
         _race("Posteriors, 3 s", "Phonet", 50, lambda: [*analyzer.frames(short)], on_short)
         whole = partial(analyzer.analyze_file, long)
-        _race("The whole analysis, 60 s", "Phonet's posteriors", 6, whole, on_long)
+        _race("The whole analysis, 60 s", "Phonet's posteriors", 12, whole, on_long)
     _race_lime(analyzer, inputs, python)
     _race_mfcc(analyzer, inputs)
-    ours = [clock.run([*clock.PHONOSCOPE, "analyze", short, "--json"]) for _ in range(5)]
-    theirs = [clock.run([python, PEERS, "phonet"], f"{short}\n") for _ in range(3)]
-    our_start_s, their_start_s = (
-        statistics.median(cost.first_line_s for cost in costs) for costs in (ours, theirs)
-    )
-    _report("Process start to first result, 3 s", "Phonet", 15, our_start_s, their_start_s)
-    print(f"\nPhonet's peak memory on that file: {theirs[0].peak_mb:.0f} MB")
-    return their_s / 60
+    _race_start(short, python)
+
+
+def phonet_s(inputs: Inputs, python: Path) -> float:
+    """What a second of a long file costs Phonet."""
+    with _peer(python, "phonet") as phonet:
+        return statistics.median([phonet(inputs.lasting(60)) for _ in range(6)][1:]) / 60
