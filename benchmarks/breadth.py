@@ -2,7 +2,7 @@
 
 import cProfile
 import pstats
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -55,7 +55,7 @@ def _commands(inputs: Inputs) -> None:
     state, home = ("--state-dir", folder / "state"), ("--state-dir", folder / "home")
     voice = inputs.save("enrolment", read(CLEAR, rate=RATE), times=6)
     in_manifest = files / len(inputs.utterances) * len(inputs.speech) / RATE
-    cases: list[tuple[str, Path | float, list[str | Path]]] = [
+    cases: list[tuple[str, Path | float, Sequence[str | Path]]] = [
         ("`analyze`", 3, ["analyze", inputs.lasting(3)]),
         ("`analyze`", minute, ["analyze", minute]),
         ("`analyze`", 600, ["analyze", inputs.lasting(600)]),
@@ -64,14 +64,18 @@ def _commands(inputs: Inputs) -> None:
         ("`analyze --text`", passage, ["analyze", passage, "--text", " ".join(inputs.texts[:10])]),
         ("`analyze --text`", chapter, ["analyze", chapter, "--text", " ".join(inputs.texts[:60])]),
         ("`analyze --text`", longest, ["analyze", longest, "--text", longest_text]),
-        *((f"`analyze --task {task}`", at, ["analyze", at, "--task", task]) for task, at in takes),
+        *((f"`analyze --task {task}`", at, ("analyze", at, "--task", task)) for task, at in takes),
         ("`analyze --report`", minute, ["analyze", minute, "--report", folder / "report.html"]),
         ("`frames`", minute, ["frames", minute]),
         ("`frames`", hour, ["frames", hour]),
         ("`frames --textgrid`", minute, ["frames", minute, "--textgrid", folder / "a.TextGrid"]),
         ("`run --input`", minute, ["run", "--input", minute, *state]),
         ("`run --input`", hour, ["run", "--input", hour, *state]),
-        ("`export` of both runs, as FHIR", 3660, ["export", "--format", "fhir", *state]),
+        (
+            "`export` of both runs, as FHIR",
+            60 + soundfile.info(hour).duration,
+            ["export", "--format", "fhir", *state],
+        ),
         ("`exam --input`, one take", sentence, ["exam", "--input", sentence, *state]),
         ("`enrol --input`", voice, enrolment(voice, folder / "home")),
         ("`run --input`, someone enrolled", hour, ["run", "--input", hour, *home]),

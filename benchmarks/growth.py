@@ -16,7 +16,7 @@ Job = Callable[[Inputs, int], tuple[float, float]]
 """From a size to the CPU seconds and the peak megabytes."""
 
 _ROW_S = 0.5  # about a word, so that 50,000 of them take minutes
-_IDLE_S = 30
+_IDLE_S = 20
 
 
 def _interview(inputs: Inputs, minutes: int) -> tuple[float, float]:

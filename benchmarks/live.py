@@ -39,7 +39,7 @@ def _cpu_s(pid: int) -> Doubles:
         [task for each in drivers for task in each.glob("task/*") if task.name != each.name],
     ]
     spent = [[int((one / "schedstat").read_text().split()[0]) for one in some] for some in threads]
-    return np.array([sum(nanoseconds) for nanoseconds in spent]) / 1e9
+    return np.array([sum(nanoseconds) / 1e9 for nanoseconds in spent])
 
 
 def idle_s(pid: int, seconds: float) -> Doubles:

@@ -87,7 +87,7 @@ def _race_mfcc(analyzer: Analyzer, inputs: Inputs) -> None:
 
 
 def _race_start(short: Path, python: Path) -> None:
-    ours, theirs = [*clock.PHONOSCOPE, "analyze", short, "--json"], [python, PEERS, "phonet"]
+    ours, theirs = (*clock.PHONOSCOPE, "analyze", short, "--json"), (python, PEERS, "phonet")
     costs = [(clock.run(ours), clock.run(theirs, f"{short}\n")) for _ in range(1 + _STARTS)][1:]
     rounds = [(our.first_line_s, their.first_line_s) for our, their in costs]
     _report("Process start to first result, 3 s", "Phonet", 40, rounds)

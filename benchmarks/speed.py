@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of corpora")
     parser.add_argument("--peers", type=Path, required=True, help="the peers' Python")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--hours", type=int, default=12, help="of replayed audio")
+    parser.add_argument("--hours", type=int, default=8, help="of replayed audio")
     parser.add_argument("--small", action="store_true", help="a tenth of the long inputs")
     given = parser.parse_args()
     sys.path.append(str(Path(__file__).parents[1] / "tests"))  # its broker and virtual microphone

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import repeat
 
 import numpy as np
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 from phonoscope.audio.files import read
 from phonoscope.core import PhonoscopeError
 from phonoscope.features.pitch import track_pitch
+from phonoscope.features.voicing import describe_sound, flat_top_ratio
+from phonoscope.measures.vowel import find_phonation, is_held, is_machine, measure_vowel
 from phonoscope.messages import decode, encode
 from support.data import DATA, needs_data
 from support.voices import RATE, join, pa_ta_ka, quiet, siren, spoken, tone, vowel
@@ -134,3 +137,17 @@ def test_a_real_vowel_agrees_with_praat(analyzer):
     assert ours.shimmer_percent == pytest.approx(praat.shimmer_percent, rel=0.1)
     assert ours.hnr_db == pytest.approx(praat.hnr_db, abs=0.5)
     assert ours.cpps_db == pytest.approx(praat.cpps_db, abs=1.5)
+
+
+def test_a_long_vowel_is_measured_in_little_more_memory_than_its_samples():
+    samples = np.resize(vowel(4, 150), 120 * RATE)
+    tracemalloc.start()
+    sound = describe_sound(samples, RATE)
+    phonation = find_phonation(sound)
+    assert is_held(sound, phonation) and not is_machine(sound, phonation)
+    assert flat_top_ratio(samples) < 0.01
+    voice = measure_vowel(sound, phonation)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert voice.phonation_s > 119 and voice.f0_hz == pytest.approx(150, abs=2)
+    assert peak < 12e6

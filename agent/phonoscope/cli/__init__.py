@@ -21,7 +21,7 @@ _SUBJECTS = {
     "training": "train evaluate import align audit",
     "papers": "accuracy baselines biomarkers ratings",
 }
-_OBJECTS_A_COLLECTION = 20_000  # at the usual 700, searching the imports takes 6% of start-up
+_IMPORTED_OBJECTS = 100_000  # more than `analyze` makes on its way to a first result
 _MODULES = {name: module for module, names in _SUBJECTS.items() for name in names.split()}
 
 
@@ -40,10 +40,22 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     return app
 
 
+def _postpone_collection() -> None:
+    """Searching the imports for garbage takes 6% of start-up, so the first search comes late."""
+    usual = gc.get_threshold()
+
+    def resume(*_: object) -> None:
+        gc.set_threshold(*usual)
+        gc.callbacks.remove(resume)
+
+    gc.set_threshold(_IMPORTED_OBJECTS)
+    gc.callbacks.append(resume)
+
+
 def main() -> None:
     # The products are small: more threads would only spin, and take memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    _postpone_collection()
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="phonoscope")
     except PhonoscopeError as error:

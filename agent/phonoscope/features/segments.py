@@ -81,6 +81,7 @@ class Segmenter:
         self._gate_weights = (inside / inside.sum() / _TICK_FRAMES).astype(np.float32)
         # Until the floor is known everything passes, since a recording may start in mid-word.
         self._levels = deque([0.0], maxlen=_FLOOR_TICKS)
+        self._floor = 0.0
         self._samples = _Tape(_TICK_FRAMES * front_end.hop)
         self._cepstra, self._bands = _Tape(_TICK_FRAMES), _Tape(_TICK_FRAMES)
         self._unticked = np.zeros(0, np.float32)
@@ -123,9 +124,12 @@ class Segmenter:
         return segments
 
     def _step(self, level: float) -> list[Segment]:
+        is_floor_leaving = self._levels[0] == self._floor and len(self._levels) == _FLOOR_TICKS
         self._levels.append(level)
+        if is_floor_leaving or level < self._floor:
+            self._floor = min(self._levels)
         tick, self._tick = self._tick, self._tick + 1
-        if level > max(_DEAD_LEVEL, _ABOVE_FLOOR * min(self._levels)):
+        if level > _DEAD_LEVEL and level > _ABOVE_FLOOR * self._floor:
             if self._start is None:
                 self._start, self._active_ticks = max(tick - _LEAD_TICKS, self._free_from), 0
             self._last_active = tick

@@ -122,7 +122,8 @@ class _Trellis:
         spoken = np.cumsum(self.speech)
         paces = np.cumsum([len(word[0]) for word in self.words])
         reach = _REACH_FRAMES if self.skip_cost is None else _SKIPPING_REACH_FRAMES
-        return np.searchsorted(spoken, (paces * spoken[-1] / paces[-1])[:, None] + [-reach, reach])
+        even = paces * spoken[-1] / paces[-1]
+        return np.asarray(np.searchsorted(spoken, even[:, None] + [-reach, reach]))
 
     def _run(
         self, batch: slice, bands: Ints, scores: _Scores, stages: list[_Stage] | None = None

@@ -1,7 +1,7 @@
 """What the BiLSTM makes of each 10 ms frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -29,13 +29,14 @@ class Posteriors:
     bandwidth_hz: Floats | None = None
 
     def __getitem__(self, frames: slice) -> "Posteriors":
-        columns = (getattr(self, field.name) for field in fields(self))
-        return Posteriors(*(each if each is None else each[frames] for each in columns))
+        kept = (field.name for field in fields(self) if getattr(self, field.name) is not None)
+        return replace(self, **{name: getattr(self, name)[frames] for name in kept})
 
     @property
     def likeliest(self) -> Floats:
         """(frames,): the highest phone posterior."""
-        return self.phones[np.arange(len(self.phones)), self.phones.argmax(axis=1)]  # max is slower
+        best = self.phones.argmax(axis=1)  # several times as fast as `max` along short rows
+        return np.asarray(self.phones[np.arange(len(best)), best])
 
     @property
     def speech(self) -> Mask:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from heapq import nsmallest
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -39,6 +38,7 @@ _LEAST_SPEECH_FRAMES = 15  # chosen by hand: about one short syllable
 _RATE, _HOP = 16_000, 160
 _MOST_SILENT_FRAMES = 3000  # in one chunk, which bounds memory
 _MOST_PUSHED = 11 * _RATE  # samples at once, for the same reason
+_KEPT_BYTES = 4_000_000  # more than any array of one utterance
 _WORD_HISS_DB = 36  # under a word's loudest frames, which is about 30 under the word
 MOST_STRETCHES = 60  # the least clear are kept, which bounds memory and the result
 
@@ -66,6 +66,9 @@ class EvidenceExtractor:
         self.cnn = Cnn(folder / CNN, manifest.cnn, [folder / name for name in halves])
         self._limits = manifest.rules.limits
         self._hears_words = False
+        # Once it has freed a block this large, glibc keeps smaller ones for reuse (mallopt(3)).
+        # Otherwise every utterance's arrays come fresh from the system, at a fifth more time.
+        np.empty(_KEPT_BYTES, np.uint8)
 
     def for_words(self) -> "EvidenceExtractor":
         """One for single words, whose segments are mostly silence. It shares the models."""
@@ -181,6 +184,10 @@ def _silence(frames: int) -> Iterator[Floats]:
         yield np.tile(SPE[SILENCE].astype(np.float32), (count, 1))
 
 
+def _least_clear(stretches: Iterable[Stretch]) -> list[Stretch]:
+    return sorted(stretches, key=attrgetter("precision", "start_s"))[:MOST_STRETCHES]
+
+
 class _Kept(NamedTuple):
     start_s: float
     phones: NDArray[Any]
@@ -203,7 +210,7 @@ class Speech:
         whole._kept = sorted(
             (kept for part in parts for kept in part._kept), key=attrgetter("start_s")
         )
-        whole._stretches = nsmallest(MOST_STRETCHES, chain(*(part._stretches for part in parts)))
+        whole._stretches = _least_clear(chain(*(part._stretches for part in parts)))
         return whole
 
     def add(self, utterance: Utterance, *, after_another: bool = False) -> None:
@@ -211,7 +218,7 @@ class Speech:
         if after_another:
             self._pool = Pool(evidence=self._pool.evidence)
         self._pool.add(utterance)
-        self._stretches = nsmallest(MOST_STRETCHES, [*self._stretches, *find_stretches(utterance)])
+        self._stretches = _least_clear(chain(self._stretches, find_stretches(utterance)))
         if self._words:
             if self._pool.evidence.duration_s > LONGEST_READING_S:
                 raise PhonoscopeError(
