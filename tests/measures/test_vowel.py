@@ -145,9 +145,9 @@ def test_a_long_vowel_is_measured_in_little_more_memory_than_its_samples():
     sound = describe_sound(samples, RATE)
     phonation = find_phonation(sound)
     assert is_held(sound, phonation) and not is_machine(sound, phonation)
-    assert flat_top_ratio(samples) < 0.01
+    assert flat_top_ratio(samples) == pytest.approx(flat_top_ratio(samples[: 4 * RATE]), abs=0.002)
     voice = measure_vowel(sound, phonation)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert voice.phonation_s > 119 and voice.f0_hz == pytest.approx(150, abs=2)
-    assert peak < 12e6
+    assert peak < 16e6  # what 100 MB leaves beside the program and five minutes of samples

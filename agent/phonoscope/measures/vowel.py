@@ -184,7 +184,9 @@ def _smooth(values: Doubles, width: int) -> Doubles:
     """A moving mean down the first axis."""
     sums = np.pad(values, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge")
     np.cumsum(sums, axis=0, out=sums)
-    return np.asarray((sums[width:] - sums[:-width]) / width)
+    means: Doubles = sums[width:] - sums[:-width]
+    means /= width
+    return means
 
 
 def _power_cepstra(frames: Doubles, size: int, bins: int) -> Doubles:
@@ -216,8 +218,9 @@ def measure_cpps(samples: Floats, rate: int) -> float:
     batches = frame_batches(emphasised, window, round(0.004 * rate))
     cepstra, found = (_power_cepstra(frames, size, bins) for frames in batches), []
     while together := list(islice(cepstra, _SMOOTHED_BATCHES)):
-        for some in np.array_split(_smooth(np.concatenate(together), 3), len(together)):
-            found.append(_prominences(some, 2 * bins * rate / size))
+        together = np.array_split(_smooth(np.concatenate(together), 3), len(together))
+        found += [_prominences(some, 2 * bins * rate / size) for some in together]
+        together.clear()
     return float(np.concatenate(found).mean())
 
 
