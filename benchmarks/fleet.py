@@ -1,10 +1,11 @@
 """Simulated devices, each on a connection of its own, against one Mosquitto and one monitor.
 
-    PYTHONPATH=tests python benchmarks/fleet.py [--devices 1000] [--results 100000]
+    PYTHONPATH=tests python benchmarks/fleet.py [--devices 1000] [--results 100000] [--year 36500]
 
 The results are offered at rising rates. The last part is queued at the broker while the monitor
 is stopped: the rate at which it then catches up is the most that it can store. The devices answer
-no replay, so a lost message stays lost. All runs on loopback, on Linux, and ends by itself.
+no replay, so a lost message stays lost. Then one subject gets a tenth of a year's results, and a
+whole year's, in a store of their own. All runs on loopback, on Linux, and ends by itself.
 """
 
 import argparse
@@ -24,7 +25,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -215,10 +216,29 @@ def time_pages(monitor: Monitor) -> None:
         print(f"ward, loaded in Chromium: {statistics.median(loads):.2f} s by the clock")
 
 
+def time_a_year(broker_url: str, state_dir: Path, count: int) -> None:
+    """Each page's time must not grow as the results do."""
+    print("one subject's results  ward  subject, month  subject, year  report  peak memory")
+    usual, now, stored = made_up.compared(0, 4.5), datetime.now(UTC), 0
+    for total in (count // 10, count):
+        results = (
+            replace(usual, id=f"result-{n}", time=now - timedelta(days=365 * n / count))
+            for n in range(stored, total)
+        )
+        with Store(state_dir, durable=False) as store:
+            stored += len(store.receive(results))
+        paths = ("", "subject?id=p017", "subject?id=p017&days=365", "report?id=result-0")
+        with running_monitor(broker_url, state_dir) as monitor:
+            times = [statistics.median(monitor.page(path)[0] for _ in range(5)) for path in paths]
+            cells = "".join(f"{s:{w}.2f} s" for s, w in zip(times, (5, 14, 13, 6), strict=True))
+            print(f"{total:20d}{cells}{monitor.peak_mb():10.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--devices", type=int, default=1000)
     parser.add_argument("--results", type=int, default=100_000)
+    parser.add_argument("--year", type=int, default=36_500, help="one subject's results in a year")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its children end too
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -252,6 +272,8 @@ def main() -> None:
             f"{len(store.gap_tracker.gaps())} gaps, "
             f"{store.path.stat().st_size / 1e6:.0f} MB"
         )
+        with Broker(Path(folder, "quiet-broker")) as quiet:
+            time_a_year(quiet.url, Path(folder, "year"), options.year)
     sys.exit(lost > 0)
 
 

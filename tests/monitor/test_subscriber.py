@@ -20,7 +20,7 @@ from phonoscope.store import Store
 from phonoscope.store.database import StoreError
 from phonoscope.store.outbox import Gap
 from support import made_up
-from support.broker import wait_for
+from support.broker import Proxy, wait_for
 from support.monitors import Puppet, ago, health, send
 
 
@@ -107,12 +107,14 @@ def test_a_message_is_acknowledged_only_once_it_is_stored(broker, start_monitor,
 
 def test_a_lost_broker_shows_and_is_found_again(broker, start_monitor):
     monitor = start_monitor(broker.config()).connected()
-    Puppet(broker).send(made_up.result())
+    (result,) = Puppet(broker).send(made_up.result())
     monitor.wait_for("Listening p017 Typical")
+    assert 'id="age" class=""' in monitor.fetch(report := f"/report?id={result.id}").body
     broker.stop()
     assert "Was typical" in monitor.wait_for("no results or alerts are arriving")
+    assert 'id="age" class="past"' in monitor.fetch(report).body
     broker.start()
-    monitor.connected()
+    monitor.wait_for("Listening p017 Was typical")
 
 
 @pytest.mark.parametrize(("arrived", "asked"), [((1, 4), (2, 3)), ((1, 2), (3, 4)), ((), (1, 4))])
@@ -177,6 +179,18 @@ def test_a_list_of_devices_never_takes_more_filters_than_aws_allows(broker, star
     filters = re.findall(r"phonoscope-monitor-\S+ [01] (phonoscope/\S+)", log)
     assert 0 < len(filters) <= 50
     assert ("phonoscope/bed-6/alert" in filters) == (count == 7)
+
+
+def test_a_broker_without_wildcards_needs_a_list_of_devices(broker, start_monitor):
+    connack = b"\x20\x05\x00\x00\x02\x28\x00"  # Wildcard Subscription Available: 0
+    with Proxy(broker, lambda data: connack if data[:1] == b"\x20" else data) as proxy:
+        config = broker.config(broker=proxy.url)
+        start_monitor(config, folder="all").wait_for("list the devices in monitor.devices")
+        monitor = start_monitor(config, devices=("bed-4",)).connected()
+        log = (broker.folder / "mosquitto.log").read_text()
+        assert "bed-4/response/mute" in log
+        assert "/+" not in log
+        monitor.close()
 
 
 def test_a_monitor_that_the_access_rules_silently_deny_says_so(

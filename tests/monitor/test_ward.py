@@ -109,7 +109,7 @@ def test_an_emergency_stays_until_resolved_and_its_history_until_erased(start_mo
         monitor.fetch("/acknowledge", form)
     monitor.close()
     monitor = start_monitor()
-    assert "Unresolved emergency: sudden change" in monitor.text("/subjects")
+    assert "Unresolved: sudden change" in monitor.text("/subjects")
     monitor.fetch("/resolve", form)
     text = monitor.text(path)
     assert "Unresolved" not in text
@@ -120,6 +120,14 @@ def test_an_emergency_stays_until_resolved_and_its_history_until_erased(start_mo
     monitor.store.erase("p017")
     assert "p017" not in monitor.text(path)
     assert b"p017" not in monitor.store.path.read_bytes()
+
+
+def test_the_report_of_a_step_says_while_its_exam_has_not_ended(start_monitor):
+    monitor, (_, step, _, summary) = start_monitor(), made_up.exam()
+    monitor.store.receive([step])
+    assert "no verdict on the person" in monitor.text(f"/report?id={step.id}")
+    monitor.store.receive([summary])
+    assert "no verdict on the person" not in monitor.text(f"/report?id={step.id}")
 
 
 def test_alert_text_has_no_backticks_or_missing_spaces(start_monitor):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from itertools import chain
 
 from flask import Flask, Response, abort, request
@@ -69,8 +70,11 @@ class Reports:
         message = self.site.store.get(request.args["id"])
         if message is None or isinstance(message, Alert):
             abort(404, "That result is not stored. It may have been erased.")
+        step = message if isinstance(message, Result) and message.exam else None
+        is_lone_step = step is not None and not self.site.store.summary_of(step)
+        page = partial(self.site.render, "report", message=message, is_lone_step=is_lone_step)
         if is_refresh():  # the report itself does not change
-            return self.site.render("report", report=None, message=message, visits=[])
+            return page(report=None, visits=[])
         messages: list[Message] = [message]
         if isinstance(message, ExamSummary):
             messages += self.site.store.messages(
@@ -80,7 +84,7 @@ class Reports:
         report = build_report(messages, history=history, visits=chosen)
         if "download" not in request.args:
             visits = _to_choose_from(message, history)
-            return self.site.render("report", report=report, message=message, visits=visits)
+            return page(report=report, visits=visits)
         whole = self.site.templates.get_template("report.html").render(report=report)
         disposition = f"attachment; filename=phonoscope-{message.time:%Y%m%d-%H%M%S}.html"
         return Response(whole, headers={"Content-Disposition": disposition})

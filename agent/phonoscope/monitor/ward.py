@@ -327,6 +327,20 @@ class Ward:
         last = last or _latest(self._newest(subject=subject), "subject").get(subject)
         return Person(subject, self._of_subject[subject], self._finding(last) if last else None)
 
+    def is_current(self, message: Judged) -> bool:
+        """Whether it is the verdict that the ward shows, and shows as of now."""
+        if message.subject:
+            finding = self.person(message.subject).finding
+        else:
+            last = self.device(message.device or "").last_heard
+            finding = self._finding(last) if last else None
+        return bool(
+            finding
+            and finding.message.id == message.id
+            and finding.is_current
+            and not finding.is_step
+        )
+
     def subjects(self) -> list[str]:
         """In the order of their calls, and then the last heard first."""
         self._verdicts = self._all_newest("subject")
