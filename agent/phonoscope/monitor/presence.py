@@ -12,6 +12,7 @@ from typing import Literal
 from phonoscope.messages import Message
 from phonoscope.messages.live_profile import LiveProfile
 from phonoscope.messages.protocol import Health
+from phonoscope.messages.result import Result
 
 # All are chosen by hand, for the reasons given.
 _OVERDUE_S = 10  # a report that is this late is asked for
@@ -64,7 +65,11 @@ class Status:
 
     def has_watched_since(self, message: Message) -> bool:
         """So that a change after it would have been heard, and would have arrived."""
-        if not (self.current and self.watch) or message.time < self.watch.time:
+        if not (self.current and self.watch):
+            return False
+        # A result is dated by the quiet ahead of its speech, which may be from before a report.
+        quiet_s = message.turns[0].start_s if isinstance(message, Result) and message.turns else 0
+        if (self.watch.time - message.time).total_seconds() > quiet_s:
             return False
         is_numbered = message.sequence and message.stream == self.watch.stream
         return not is_numbered or (message.sequence or 0) > self.watch.sequence
