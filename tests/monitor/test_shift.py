@@ -109,7 +109,7 @@ def test_the_ward_says_only_what_a_real_agent_has_confirmed(
 
     # The agent dies in an exam, and the broker dies before it has saved that.
     staff = secure_broker.subscriber()
-    assert staff.request("bed-4", "exam", subject="Ben")["ok"]
+    assert staff.request("bed-4", "exam", subject="Ben")["error"] is None
     wait_for(lambda: any(each["phase"] == "waiting" for each in staff.payloads("progress")))
     room.play(CLEAR)
     expect(row(ward, "Ben")).to_contain_text("Exam running")
