@@ -14,6 +14,7 @@ from phonoscope.monitor.concerns import Concerns
 from phonoscope.monitor.fleet import OwnDevice
 from phonoscope.monitor.handling import Action
 from phonoscope.monitor.presence import Presence
+from phonoscope.monitor.verdicts import LastVerdicts
 from phonoscope.monitor.ward import Ward
 from phonoscope.store import Store, retention
 from support import made_up
@@ -24,6 +25,7 @@ from support.monitors import ago, health
 class Scene:
     def __init__(self, store):
         self.store, self.presence = store, Presence()
+        self.verdicts = LastVerdicts(store)
         self.restart()
 
     def restart(self, keep_days=730):
@@ -31,7 +33,9 @@ class Scene:
 
     def ward(self, **settings):
         statuses = self.presence.statuses()
-        return Ward(self.store, statuses, self.concerns.all(), MonitorConfig(**settings))
+        return Ward(
+            self.store, statuses, self.concerns.all(), self.verdicts, MonitorConfig(**settings)
+        )
 
     def report(self, device="bed-4", **changes):
         self.presence.hear(health(device, **changes))

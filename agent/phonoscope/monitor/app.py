@@ -14,17 +14,20 @@ from phonoscope.monitor.access import Access, asked_for
 from phonoscope.monitor.concerns import Concerns
 from phonoscope.monitor.fleet import Fleet
 from phonoscope.monitor.site import Site
+from phonoscope.monitor.verdicts import LastVerdicts
 from phonoscope.store import Store
 from phonoscope.views.report import environment
 
 
 @contextmanager
 def open_app(store: Store, fleet: Fleet, config: Config, access: Access) -> Iterator[Flask]:
-    concerns = Concerns(store, fleet, config.store.keep_days)
+    concerns, verdicts = Concerns(store, fleet, config.store.keep_days), LastVerdicts(store)
     templates = environment("phonoscope.monitor")
     templates.globals.update(url_for=url_for, request=request, has_login=access.has_login)
     with concerns.delivering() as closing:
-        yield _create_app(Site(store, fleet, config.monitor, access, templates, concerns, closing))
+        yield _create_app(
+            Site(store, fleet, config.monitor, access, templates, concerns, verdicts, closing)
+        )
 
 
 def _create_app(site: Site) -> Flask:

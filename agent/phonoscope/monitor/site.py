@@ -17,6 +17,7 @@ from phonoscope.monitor.access import Access
 from phonoscope.monitor.concerns import Concerns
 from phonoscope.monitor.fleet import Fleet
 from phonoscope.monitor.handling import Action
+from phonoscope.monitor.verdicts import LastVerdicts
 from phonoscope.monitor.ward import Device, Ward
 from phonoscope.store import Store
 
@@ -37,6 +38,7 @@ class Site:
     access: Access
     templates: Environment
     concerns: Concerns
+    verdicts: LastVerdicts
     closing: Event
     """Set when the monitor ends."""
 
@@ -46,7 +48,7 @@ class Site:
         if "ward" not in g:
             # In this order, no device is confirmed ahead of the alerts that it sent first.
             statuses = self.fleet.statuses()
-            g.ward = Ward(self.store, statuses, self.concerns.all(), self.config)
+            g.ward = Ward(self.store, statuses, self.concerns.all(), self.verdicts, self.config)
         ward: Ward = g.ward
         return ward
 

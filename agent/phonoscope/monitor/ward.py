@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum, auto
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from phonoscope.config import MonitorConfig
 from phonoscope.messages import ExamSummary, Message
@@ -17,6 +17,7 @@ from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Result
 from phonoscope.monitor.concerns import Concern
 from phonoscope.monitor.presence import Status
+from phonoscope.monitor.verdicts import Judged, LastVerdicts
 from phonoscope.store import Store
 from phonoscope.store.outbox import Gap
 from phonoscope.views import wording
@@ -26,8 +27,6 @@ from phonoscope.views.wording import Outcome, span
 _WRONG_CLOCK = timedelta(minutes=2)  # more than a report waits behind a backlog
 _LONGEST_STEP = timedelta(minutes=10)  # of an exam, with its retries
 _PROFILE_FOR = timedelta(seconds=10)  # bridges a pause between two sentences
-
-Judged = Result | ExamSummary
 
 
 class Need(IntEnum):
@@ -130,23 +129,6 @@ class Device:
         return all(flag.need > Need.UNWATCHED or flag == _NOBODY for flag in self.flags)
 
 
-def _later(one: Judged, other: Judged) -> Judged:
-    """An exam's summary speaks for its steps."""
-    if one.exam and one.exam == other.exam:
-        return one if isinstance(one, ExamSummary) else other
-    if one.sequence and other.sequence and (one.device, one.stream) == (other.device, other.stream):
-        return one if one.sequence > other.sequence else other
-    return one if one.time > other.time else other
-
-
-def _latest(messages: Iterable[Message], per: Literal["device", "subject"]) -> dict[str, Judged]:
-    latest: dict[str, Judged] = {}
-    for message in messages:
-        if (name := getattr(message, per)) and isinstance(message, Judged):
-            latest[name] = _later(latest.get(name, message), message)
-    return latest
-
-
 def _health_flags(health: Health) -> Iterator[Flag]:
     codes = {fault.code for fault in health.faults}
     if health.state == "fault":
@@ -195,9 +177,11 @@ class Ward:
         store: Store,
         statuses: dict[str, Status],
         concerns: list[Concern],
+        last: LastVerdicts,
         config: MonitorConfig,
     ) -> None:
         self._store, self._statuses, self._config = store, statuses, config
+        self._last = last
         self.now = datetime.now(UTC)
         self._concerns = [each for each in concerns if not self._is_running(each.matter.latest)]
         self._undelivered = {each.matter.device for each in concerns if each.is_undelivered}
@@ -245,18 +229,6 @@ class Ward:
         ]
         return sorted(past, key=lambda call: call.matter.first.time, reverse=True)
 
-    def _newest(
-        self, *, device: str | None = None, subject: str | None = None
-    ) -> Iterator[Message]:
-        for kind in ("result", "exam_summary"):
-            yield from self._store.messages(
-                type=kind, device=device, subject=subject, limit=1, newest_first=True
-            )
-
-    def _all_newest(self, per: Literal["device", "subject"]) -> dict[str, Judged]:
-        store = self._store
-        return _latest(store.latest("result", per=per) + store.latest("exam_summary", per=per), per)
-
     def _speech_flags(self, health: Health, last: Judged | None) -> Iterator[Flag]:
         age = self.age(last) if last else None
         unheard_s = health.uptime_s if age is None else age.total_seconds()
@@ -289,7 +261,7 @@ class Ward:
     def device(self, name: str) -> Device:
         if name in self._devices:
             return self._devices[name]
-        last = _latest(self._newest(device=name), "device").get(name)
+        last = self._last.of("device", name)
         return self._device(name, last, self._store.gap_tracker.gaps(name))
 
     def devices(self) -> list[Device]:
@@ -297,7 +269,7 @@ class Ward:
         gaps: dict[str, list[Gap]] = defaultdict(list)
         for gap in self._store.gap_tracker.gaps():
             gaps[gap.device].append(gap)
-        heard = self._all_newest("device")
+        heard = self._last.all("device")
         devices = [self._device(name, heard.get(name), gaps[name]) for name in self.device_ids]
         # Shorter ids first, so that bed-2 comes before bed-10.
         devices.sort(key=lambda device: (len(device.id), device.id))
@@ -323,8 +295,7 @@ class Ward:
 
     def person(self, subject: str) -> Person:
         """With their last verdict, whichever device gave it."""
-        last = self._verdicts.get(subject)
-        last = last or _latest(self._newest(subject=subject), "subject").get(subject)
+        last = self._verdicts.get(subject) or self._last.of("subject", subject)
         return Person(subject, self._of_subject[subject], self._finding(last) if last else None)
 
     def is_current(self, message: Judged) -> bool:
@@ -343,7 +314,7 @@ class Ward:
 
     def subjects(self) -> list[str]:
         """In the order of their calls, and then the last heard first."""
-        self._verdicts = self._all_newest("subject")
+        self._verdicts = self._last.all("subject")
         heard = sorted(self._verdicts, key=lambda name: self._verdicts[name].time, reverse=True)
         return list(dict.fromkeys(filter(None, [*self._of_subject, *heard])))
 

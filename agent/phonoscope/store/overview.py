@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from phonoscope.messages import Alert, Message
 from phonoscope.store import Store
@@ -52,6 +52,20 @@ def alerts_of(store: Store, episode: Thread) -> list[Alert]:
         *(episode.device, episode.name),
     )
     return [alert for alert in found if isinstance(alert, Alert)]
+
+
+def newest_verdicts(
+    store: Store, per: Literal["device", "subject"], only: str | None = None
+) -> list[tuple[str, int, str | None]]:
+    """Each one's name, with the position and subject of its newest result, and of its last exam."""
+    names = f"SELECT DISTINCT {per} AS name FROM messages" if only is None else "SELECT ? AS name"
+    return store._database.rows(
+        f"SELECT name, position, subject FROM ({names}) "
+        "CROSS JOIN (SELECT 'result' AS wanted UNION ALL SELECT 'exam_summary') "
+        f"CROSS JOIN messages ON position = (SELECT position FROM messages WHERE {per} = name "
+        "AND type = wanted ORDER BY rank DESC, sequence DESC, position DESC LIMIT 1)",
+        *(() if only is None else (only,)),
+    )
 
 
 class Selection(NamedTuple):
