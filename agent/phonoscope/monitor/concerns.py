@@ -118,7 +118,7 @@ class Concerns:
                 if time.monotonic() >= expiry_at:
                     expiry_at = time.monotonic() + retention.INTERVAL_S
                     self.handlings.expire(self._matters.all())
-            except PhonoscopeError as error:
+            except (PhonoscopeError, OSError) as error:
                 log.debug("acknowledgements will be sent again: %s", error)
                 closing.wait(_ROUND_S)
                 self._has_news.set()

@@ -113,7 +113,7 @@ def spider_plot(profile: Profile | None, earlier: Profile | None = None) -> Mark
 
 
 def live_spider_plot(live: LiveProfile | None) -> Markup:
-    """Seconds of speech support no finding, so nothing is marked. Without any, the bare frame."""
+    """A rough sample supports no finding, so nothing is marked. Without any, the bare frame."""
     shares, healthy = (live.shares or {}, live.healthy or {}) if live else ({}, {})
     now = [shares[name] / healthy[name] for name in AXES if name in shares and healthy.get(name)]
     parts = _frame([0.0] * len(AXES))
