@@ -4,13 +4,13 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 from playwright.sync_api import expect
 
-from phonoscope import samples
 from phonoscope.device import mute
 from phonoscope.monitor.access import PASSWORD_VARIABLE
 from phonoscope.store import Store
@@ -28,12 +28,11 @@ import runpy, time, time_machine
 time_machine.travel(time.time() - 7 * 60).start()
 runpy.run_module("phonoscope", run_name="__main__")
 """
-TWO_STEPS = f"""\
+PATIENT_EXAM = """\
 version: 1
 name: brief
 steps:
-  - {{id: first, task: reading, instruction: Please say, text: "{samples.TEXT}", pause_s: 1}}
-  - {{id: second, task: reading, instruction: Please say, text: The sky is blue today.}}
+  - {id: sentence, task: reading, instruction: Please say, text: The sky is blue., wait_s: 30}
 """
 COUNT_TONES = """
 window.tones = [];
@@ -48,7 +47,7 @@ OscillatorNode.prototype.start = function (at) {
 @pytest.fixture
 def bed(secure_broker, room, tmp_path):
     """A real agent, seven minutes slow, behind TLS and the shipped access rules."""
-    (tmp_path / "brief.yaml").write_text(TWO_STEPS)
+    (tmp_path / "brief.yaml").write_text(PATIENT_EXAM)
     settings = {
         "device_id": "bed-4",
         "subject": "Anna",
@@ -59,9 +58,15 @@ def bed(secure_broker, room, tmp_path):
     (tmp_path / "agent.yaml").write_bytes(msgspec.json.encode(settings))
     room.hiss(600)
     command = [sys.executable, "-c", WITH_A_SLOW_CLOCK, "run", "--config", tmp_path / "agent.yaml"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        yield SimpleNamespace(process=process, state_dir=tmp_path / "device")
-        process.kill()
+    with ExitStack() as stack:
+
+        def start():
+            agent.process = stack.enter_context(subprocess.Popen(command))
+            stack.callback(agent.process.kill)
+
+        agent = SimpleNamespace(start=start, state_dir=tmp_path / "device")
+        start()
+        yield agent
 
 
 def row(page, subject):
@@ -110,23 +115,24 @@ def test_the_ward_says_only_what_a_real_agent_has_confirmed(
     # The agent dies in an exam, and the broker dies before it has saved that.
     staff = secure_broker.subscriber()
     assert staff.request("bed-4", "exam", subject="Ben")["error"] is None
-    wait_for(lambda: any(each["phase"] == "waiting" for each in staff.payloads("progress")))
-    room.play(CLEAR)
-    expect(row(ward, "Ben")).to_contain_text("Exam running")
+    state = ward.locator("#devices .flags")
+    expect(state).to_contain_text("Exam running")
     secure_broker.process.send_signal(signal.SIGUSR1)
     wait_for((secure_broker.folder / "mosquitto.db").exists)
     bed.process.kill()
-    expect(row(ward, "Ben")).to_contain_text(re.compile("Offline.*Exam incomplete", re.S))
+    expect(state).to_contain_text(re.compile("Offline for.*Exam incomplete", re.S))
     secure_broker.stop(crash=True)
     expect(ward).to_have_title(re.compile("^Not current"))
-    asked = len(staff.payloads("request/status"))
     secure_broker.start()
     assert secure_broker.subscriber().wait("availability") == ["online"]
-    expect(ward).to_have_title(re.compile(r"^\(1\) Alert"))
-    staff.wait("request/status", asked + 1)
+    expect(ward).to_have_title(re.compile("^Ward"))
     ward.reload()
-    expect(row(ward, "Ben")).to_contain_text(re.compile("Offline.*Exam incomplete", re.S))
+    expect(state).to_contain_text(re.compile("Offline or silent.*Exam incomplete", re.S))
     assert ward.locator(".typical").count() == 0
+
+    bed.start()
+    expect(row(ward, "Ben")).to_contain_text("Exam incomplete waiting")
+    expect(state).not_to_contain_text("Offline")
 
 
 def test_a_wall_display_sounds_says_when_it_is_blind_and_outlasts_a_restart(

@@ -204,6 +204,15 @@ def test_a_monitor_that_the_access_rules_silently_deny_says_so(
     allowed.connected()  # although it has heard no device either
 
 
+def test_what_a_broker_retains_is_believed_only_once_the_device_answers(broker, start_monitor):
+    Puppet(broker, "alive")
+    gone = broker.subscriber("none")
+    gone.publish("phonoscope/dead/availability", "online", retain=True)
+    send(gone, health("dead"))
+    text = start_monitor(broker.config()).wait_for("alive Listening")
+    assert "dead Offline or silent" in text
+
+
 def test_a_device_that_a_broker_only_remembers_is_asked_ever_more_rarely():
     plan = chasing.RollCall()
     statuses = {

@@ -49,6 +49,7 @@ class Flag(NamedTuple):
 
 EXAM_RUNNING = Flag(Need.NOTE, "Exam running")
 _ENROLLING = Flag(Need.UNWATCHED, "Enrolling")
+_CUT_OFF = Flag(Need.FAULT, "Exam incomplete")
 _NOBODY = Flag(Need.UNWATCHED, "Nobody enrolled")
 _LIMITED = Flag(Need.UNWATCHED, "Monitoring limited")
 _SUSPENDED = Flag(Need.UNWATCHED, "Comparison suspended")
@@ -248,6 +249,9 @@ class Ward:
         if health := status.current:
             flags += _health_flags(health)
             flags += self._speech_flags(health, last)
+        elif status.health and (exam := status.health.exam):
+            # Its steps wait for its end, so nothing else tells of it until the agent is back.
+            flags += [] if self._store.exam_summary(name, exam) else [_CUT_OFF]
         if name in self._undelivered:
             flags.append(Flag(Need.NOTE, "Acknowledgement not yet delivered"))
         flags = sorted(dict.fromkeys(flags), key=lambda flag: flag.need)
