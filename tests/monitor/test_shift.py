@@ -131,7 +131,7 @@ def test_the_ward_says_only_what_a_real_agent_has_confirmed(
     assert ward.locator(".typical").count() == 0
 
     bed.start()
-    expect(row(ward, "Ben")).to_contain_text("Exam incomplete waiting")
+    expect(row(ward, "Ben").locator(".called")).to_contain_text("Exam incomplete")
     expect(state).not_to_contain_text("Offline")
 
 

@@ -1,5 +1,6 @@
 """What the pages show of a store."""
 
+import time_machine
 from msgspec.structs import replace
 
 from phonoscope.messages.result import TYPICAL_CAVEAT, Reason
@@ -128,6 +129,15 @@ def test_the_report_of_a_step_says_while_its_exam_has_not_ended(start_monitor):
     assert "no verdict on the person" in monitor.text(f"/report?id={step.id}")
     monitor.store.receive([summary])
     assert "no verdict on the person" not in monitor.text(f"/report?id={step.id}")
+
+
+def test_without_a_clock_an_alert_has_waited_at_least_since_it_was_noticed(start_monitor):
+    monitor = start_monitor()
+    monitor.store.receive([made_up.alert(clock_trusted=False)])
+    assert "Sudden change wait unknown" in monitor.text()
+    monitor.store.receive([made_up.alert(clock_trusted=False, reminder=1)])
+    with time_machine.travel(ago(minutes=-12, seconds=-1)):
+        assert "Sudden change waiting at least 12 min" in monitor.text()
 
 
 def test_alert_text_has_no_backticks_or_missing_spaces(start_monitor):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from msgspec.structs import replace
@@ -29,6 +29,12 @@ Stage = Literal["open", "unresolved", "closed"]
 class Concern:
     matter: Matter
     handling: Handling | None
+    noticed: datetime
+    """When this monitor, since its start, first found it: it is at least that old."""
+
+    @property
+    def known_for(self) -> timedelta:
+        return datetime.now(UTC) - self.noticed
 
     @property
     def _is_open_on_device(self) -> bool:
@@ -52,12 +58,15 @@ class Concerns:
         self._store, self._fleet = store, fleet
         self._matters = Matters(store, keep_days)
         self.handlings = Handlings(store, keep_days)
+        self._noticed: dict[str, datetime] = {}
         self._lock = threading.Lock()
         self._has_news = threading.Event()
         self._has_news.set()  # the last run may have left some
 
     def all(self) -> list[Concern]:
-        return [Concern(matter, self.handlings.of(matter)) for matter in self._matters.all()]
+        matters, now, before = self._matters.all(), datetime.now(UTC), self._noticed
+        noticed = self._noticed = {m.episode: before.get(m.episode, now) for m in matters}
+        return [Concern(m, self.handlings.of(m), noticed[m.episode]) for m in matters]
 
     def _find(self, device: str, id: str) -> Concern | None:
         return next(

@@ -209,7 +209,9 @@ class Ward:
         return self._status(message.device).age(message, self.now)
 
     def _call(self, concern: Concern) -> Call:
-        return Call(concern.matter, concern.handling, self.age(concern.matter.first))
+        return Call(
+            concern.matter, concern.handling, concern.noticed, self.age(concern.matter.first)
+        )
 
     def _is_running(self, step: Message) -> bool:
         if not isinstance(step, Result) or not (health := self._status(step.device).current):
