@@ -7,6 +7,7 @@ from phonoscope.cli import enrolment
 from phonoscope.config import HomeConfig
 from phonoscope.device.local import ask_agent
 from phonoscope.home.records import load_enrolments
+from phonoscope.messages import topics
 from phonoscope.store import Store
 from support.agent import json_lines, phonoscope, running_agent, settings
 from support.broker import broker, wait_for
@@ -31,7 +32,8 @@ def test_nobody_is_enrolled_without_consent(tmp_path):
 
 def test_from_enrolment_through_an_urgent_alert_to_erasure(tmp_path, broker):
     state, subscriber = tmp_path / "state", broker.subscriber()
-    (trial,) = json_lines(enrol(state, "--consent", NAME, "--broker", broker.url, "--json").stdout)
+    known = ("--device-id", topics.host_device_id(), "--broker", broker.url)
+    (trial,) = json_lines(enrol(state, "--consent", NAME, *known, "--json").stdout)
     assert subscriber.wait("alert")[0]["kind"] == trial["kind"] == "test"
     with Store(state) as store:
         assert load_enrolments(store, "p-0417")[0].consent.given_by == NAME

@@ -7,9 +7,11 @@ from statistics import quantiles
 from phonoscope.device.clock import DAY_S, HOUR_S
 from phonoscope.home.baseline import Baseline, BaselineStats, Sample
 
-# These two were tuned by `evaluate --only home --tuning`.
+# These three were tuned by `evaluate --only home --tuning`.
 SUDDEN = 3.0
 MARKED = 3.5
+LEANING = 1.2
+"""In the verdict's points, where speech begins to lean towards a disorder."""
 
 # These were chosen, not fitted. `evaluate --only home` measures the alerts that they give.
 USUAL = 1.5
@@ -62,17 +64,24 @@ def sudden_change(
     return next(found, None) if changed[-1] else None
 
 
+def drift_score(
+    baseline: Baseline, days: Sequence[BaselineStats], since: Sequence[BaselineStats]
+) -> float:
+    """How far off the last days are together, today and yesterday, if most of them are singly."""
+    if len(days) <= RECENT_DAYS:
+        return 0.0
+    latest, before = days[-RECENT_DAYS:], days[-RECENT_DAYS - 1 : -1]
+    if sum(score(baseline, [day], since) >= USUAL for day in latest) <= RECENT_DAYS // 2:
+        return 0.0
+    return min(score(baseline, span, since) for span in (latest, before))
+
+
 def drift(
     baseline: Baseline, days: Sequence[Sample], since: Sequence[BaselineStats]
 ) -> Finding | None:
-    """The last days are far off together, as they were yesterday, and most of them singly."""
-    if len(days) <= RECENT_DAYS:
+    if drift_score(baseline, speech_of(days), since) < DRIFT:
         return None
-    latest, before = days[-RECENT_DAYS:], days[-RECENT_DAYS - 1 : -1]
-    unusual = sum(score(baseline, [day.speech], since) >= USUAL for day in latest)
-    together = min(score(baseline, speech_of(span), since) for span in (latest, before))
-    if together < DRIFT or unusual <= RECENT_DAYS // 2:
-        return None
+    latest = days[-RECENT_DAYS:]
     return Finding(tuple(speech_of(latest)), tuple(day.result for day in latest))
 
 

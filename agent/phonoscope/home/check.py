@@ -1,5 +1,7 @@
 """The spoken check: the device asks how the person feels, and waits for their answer."""
 
+from enum import Enum, auto
+
 import msgspec
 
 from phonoscope.home import wording
@@ -12,6 +14,18 @@ _STRANGER_ANSWER_S = 20.0
 """The only wait, if all that answers is atypical speech in an unknown voice. Chosen to leave the
 person 10 s in which to begin."""
 _QUESTIONS = (wording.ASK, wording.ASK_AGAIN)
+
+
+class Answer(Enum):
+    """What has been heard since the first question."""
+
+    NONE = auto()
+    STRANGER = auto()
+    """Only atypical speech in an unknown voice."""
+    UNCLEAR = auto()
+    """The person, too briefly or faintly to judge."""
+    CHANGED = auto()
+    USUAL = auto()
 
 
 class Check(msgspec.Struct, kw_only=True):
@@ -32,8 +46,12 @@ class Check(msgspec.Struct, kw_only=True):
     def listen(self, began_s: float) -> None:
         self.listens |= bool(self.asked) and began_s >= self.due_s - self.asked * ANSWER_S
 
+    def note(self, answer: Answer) -> None:
+        self.spoke, self.stranger_spoke = answer is Answer.UNCLEAR, answer is Answer.STRANGER
+        self.changed = answer is Answer.CHANGED
+
     def _waits_no_more(self) -> bool:
-        return self.changed or (self.stranger_spoke and not self.spoke)
+        return self.changed or self.stranger_spoke
 
     def is_due(self, watched_s: float) -> bool:
         saved_s = self._waits_no_more() * (ANSWER_S - _STRANGER_ANSWER_S)

@@ -25,7 +25,10 @@ def follow_up(alert: Alert, now: Moment) -> Alert:
 def own_alerts(store: Store) -> list[Alert]:
     """The newest of each episode, without those that a monitor here has from other devices."""
     streams = store.numbering.streams()
-    return [alert for alert in store.episodes() if alert.stream in streams]
+    alerts = [alert for alert in store.episodes() if alert.stream in streams]
+    # Once the device's id has changed, an episode is there under both. No episode opens again.
+    alerts.sort(key=lambda alert: (alert.state != "open", alert.urgent, alert.time))
+    return list({alert.episode: alert for alert in alerts}.values())
 
 
 def acknowledgements(alerts: list[Alert], episode: str | None, now: Moment) -> list[Alert]:
@@ -49,6 +52,7 @@ class Episodes:
         self._store = store
         self._entries: dict[str, _Entry] = {}
         self._newest: list[str] = []
+        self._revision: tuple[int, int] | None = None
 
     @property
     def open(self) -> list[Alert]:
@@ -63,6 +67,8 @@ class Episodes:
     def refresh(self) -> None:
         """Takes up what other processes have raised, acknowledged or erased."""
         store = self._store
+        if (revision := store.revision()) == self._revision:
+            return
         newest = [alert.id for alert in store.messages(type="alert", newest_first=True, limit=1)]
         live = [e for e in self._entries.values() if e.alert.state == "open" or not e.is_stored]
         if newest != self._newest:
@@ -76,6 +82,7 @@ class Episodes:
         for entry in live:
             if self._erased_at(entry.alert) != entry.erased_at:
                 self._entries.pop(entry.alert.episode, None)
+        self._revision = revision
 
     def forget(self, subject: str) -> None:
         self._entries = {k: e for k, e in self._entries.items() if e.alert.subject != subject}

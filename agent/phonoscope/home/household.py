@@ -15,14 +15,14 @@ from phonoscope.home.alarms import Alarms, Announcement
 from phonoscope.home.baseline import basis_id, stats
 from phonoscope.home.episodes import Episodes, dated
 from phonoscope.home.records import Enrolment
-from phonoscope.home.strangers import Strangers
 from phonoscope.home.subject import SubjectMonitor
-from phonoscope.home.voices import LIKELY, RESEMBLES, SAME_PERSON, HeardTurn, Talk, Traits, Voices
+from phonoscope.home.voices import LIKELY, SAME_PERSON, HeardTurn, Talk, Traits, Voices
+from phonoscope.home.watch import Watch
 from phonoscope.measures.utterance import SAMPLE_S, Utterance
 from phonoscope.messages import Message
 from phonoscope.messages.result import Reason, Result
-from phonoscope.models.speaker_encoder import Embedding
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.speakers.diarization import Voice
 from phonoscope.store import Store, consent
 from phonoscope.store.database import StoreDamagedError, StoreError
 from phonoscope.verdict import usability
@@ -64,14 +64,16 @@ class HomeMonitor:
         self._alarms = Alarms(self._episodes, config)
         self._monitors: dict[str, SubjectMonitor] = {}
         self._voices = Voices(analyzer)
-        self._strangers = Strangers(analyzer, self._voices.encoder)
+        self._watches: dict[str, Watch] = {}
         self._talks: dict[str | int, Talk] = {}
-        """By subject or, for anyone else, by the number of their voice."""
+        """By subject or, with nobody enrolled, by the number of a voice."""
         self._names: list[tuple[str, str]] = []
         self._microphone: str | None = None
         self._now: Moment | None = None
         self._steady_s: float | None = None
         self._unsaved_s = 0.0
+        self._loss = (0.0, 0.0)
+        """The seconds of audio that were lost, and when."""
         self._is_closed = self._has_others = False
         self._refresh()
         with _surviving(), suppress(OSError):
@@ -146,9 +148,6 @@ class HomeMonitor:
         lost_s: float = 0.0,
     ) -> list[Message]:
         """`microphone` is None for a recording. Of a segment, only what matters is measured."""
-        utterance = self._analyzer.extractor.hear(sound) if isinstance(sound, Segment) else sound
-        if not utterance:
-            return []
         with _surviving():
             self._refresh()
             if microphone != self._microphone:
@@ -157,21 +156,18 @@ class HomeMonitor:
         messages: list[Message] = []
         for monitor in self._monitors.values():
             monitor.listen((self._steady_s or 0.0) - now.steady_s)
-        for turn in self._voices.turns(utterance, now.steady_s) if self.listening else ():
-            traits, subject = Traits(), None
-            if self.enrolled:
-                traits = self._voices.traits(turn)
-                similarity, likeliest = self._likeliest(turn.remembered, traits)
-                subject = likeliest if similarity >= LIKELY else None
-            talk = self._talks.setdefault(key := subject or turn.speaker, Talk(now))
-            talk.join(turn, traits, now, lost_s)
-            lost_s = 0.0
-            if self.on_turn and (not self.enrolled or self._is_surely(subject, turn, traits)):
-                self.on_turn(key, turn.utterance)
-            if subject:
-                self._monitors[subject].note_answer(is_theirs=True)
+        if lost_s:  # it may come with a segment that holds no speech
+            self._loss = (self._lost_s(now) + lost_s, now.steady_s)
+        turns = self._voices.turns(sound, now.steady_s, self._can_skip) if self.listening else ()
+        # All are heard before any is filed, since a later turn can show that there is company.
+        for key, turn, traits in [kept for turn in turns if (kept := self._sort(turn))]:
+            talk = self._talks.setdefault(key, Talk(now))
+            talk.join(turn, traits, now, self._lost_s(now))
+            self._loss = (0.0, now.steady_s)
             if self._is_ready(key, talk):
                 messages += self._judge(key, now)
+        for watch in self._watches.values():
+            watch.review()
         return self._sign(messages + self._advance(now))
 
     def tick(self, now: Moment) -> list[Message]:
@@ -241,6 +237,11 @@ class HomeMonitor:
                 chosen[subject] = min(options, key=lambda m: (bool(m.obstacle), m.is_rebuilding))
         # Only now, so that a failed read cannot leave the home with nobody enrolled.
         self._monitors, self._names, self._microphone = chosen, names, microphone
+        kept = {watch.monitor: watch for watch in self._watches.values()}
+        self._watches = {
+            subject: kept.get(monitor) or Watch(monitor, self._analyzer, self._voices)
+            for subject, monitor in chosen.items()
+        }
         for subject in before.keys() - self._monitors.keys():
             self._episodes.forget(subject)
         if before.keys() != self._monitors.keys():
@@ -256,14 +257,36 @@ class HomeMonitor:
             enrolment, state, analyzer, self._episodes, self._config, is_known=is_known
         )
 
-    def _likeliest(self, embedding: Embedding, traits: Traits) -> tuple[float, str]:
-        enrolments = (monitor.enrolment for monitor in self._monitors.values())
-        return self._voices.likeliest(enrolments, embedding, traits.voiceprint)
+    def _lost_s(self, now: Moment) -> float:
+        lost_s, at_s = self._loss
+        return lost_s if now.steady_s - at_s < _STOPPED_TALKING_S else 0.0
 
-    def _is_surely(self, subject: str | None, turn: HeardTurn, traits: Traits) -> bool:
-        """By this turn alone, since a visitor's can be clustered with the subject's."""
-        similarity, likeliest = self._likeliest(turn.voice.embedding, traits)
-        return likeliest == subject and similarity >= SAME_PERSON
+    def _can_skip(self, voice: Voice) -> bool:
+        return self.enrolled and all(watch.can_skip(voice) for watch in self._watches.values())
+
+    def _sort(self, turn: HeardTurn) -> tuple[str | int, HeardTurn, Traits] | None:
+        """With the talk that it joins, if any. The watches hear it either way."""
+        if not self.enrolled:
+            if self.on_turn:
+                self.on_turn(turn.speaker, turn.utterance)
+            return turn.speaker, turn, Traits()
+        traits = self._voices.traits(turn)
+        speaker = Traits(Voice(turn.remembered), traits.voiceprint)
+        similarity, subject = max(
+            (watch.recognition.similarity(speaker), name) for name, watch in self._watches.items()
+        )
+        # By itself too, since a visitor's turn can be clustered with the subject's.
+        alone = self._watches[subject].recognition.similarity(traits)
+        is_theirs = min(similarity, alone) >= LIKELY or alone >= SAME_PERSON
+        is_likely = max(similarity, alone) >= LIKELY
+        for name, watch in self._watches.items():
+            if name == subject or not is_likely:
+                watch.hear(turn, traits, is_likely_theirs=is_likely)
+            if not (is_theirs and name == subject):
+                watch.monitor.hear_other_voice()
+        if self.on_turn and alone >= SAME_PERSON:
+            self.on_turn(subject, turn.utterance)
+        return (subject, turn, traits) if is_theirs else None
 
     def _speech_s(self, key: str | int) -> float:
         return self._talks[key].evidence.speech_s
@@ -274,14 +297,11 @@ class HomeMonitor:
     def _is_ready(self, key: str | int, talk: Talk) -> bool:
         if not self._has_enough(talk):
             return False
-        if not self.enrolled or talk.evidence.speech_s >= SAMPLE_S:
+        if isinstance(key, int) or talk.evidence.speech_s >= SAMPLE_S:
             return True
-        monitors = [self._monitors[key]] if isinstance(key, str) else self._monitors.values()
-        if any(monitor.is_checking for monitor in monitors):
-            return True
-        if isinstance(key, int):
-            return self._strangers.is_marked(talk)
-        return self._monitors[key].is_pressing(stats(talk.evidence, self._analyzer.norms))
+        monitor = self._monitors[key]
+        speech = stats(talk.evidence, self._analyzer.norms)
+        return bool(monitor.check) or monitor.is_pressing(speech)
 
     def _result(self, talk: Talk, subject: str | None) -> Result:
         source = "microphone" if self._microphone else "input"
@@ -293,38 +313,20 @@ class HomeMonitor:
 
     def _judge(self, key: str | int, now: Moment) -> list[Message]:
         talk = self._talks.pop(key)
-        if not self.enrolled:
+        if isinstance(key, int):
             return [self._result(talk, self._subject)]
-        similarity, subject = self._likeliest(talk.traits.voice.embedding, talk.traits)
-        monitor = self._monitors[subject]
-        if isinstance(key, str) and (key != subject or similarity < LIKELY):
-            self._monitors[key].note_answer(is_theirs=False)
-        if similarity < SAME_PERSON:
-            self._hear_stranger(talk, now, monitor, similarity)
+        monitor, watch = self._monitors[key], self._watches[key]
+        if watch.recognition.similarity(talk.traits) < SAME_PERSON:
+            monitor.hear_other_voice()
             return []
-        result = self._result(talk, subject)
-        monitor.hear_own_voice()
-        self._strangers.hear_resident(talk.traits.voice)
+        result = self._result(talk, key)
+        monitor.hear_own_voice(talk.traits.voice)
         if result.screening.has_reason(*usability.RECORDING_FAULTS):
             return [result]
-        comparison, alerts = monitor.take(stats(talk.evidence, self._analyzer.norms), result, now)
+        speech = stats(talk.evidence, self._analyzer.norms)
+        comparison, alerts = monitor.take(speech, result, now, has_company=watch.has_company)
         self._unsaved_s = HOUR_S
         return [replace(result, comparison=comparison), *alerts]
-
-    def _hear_stranger(
-        self, talk: Talk, now: Moment, likeliest: SubjectMonitor, similarity: float
-    ) -> None:
-        """It gives no result. It may be a subject's, since a stroke can change a voice."""
-        change, faults = (
-            None,
-            usability.recording_faults(talk.evidence, self._analyzer.rules.limits),
-        )
-        if similarity >= RESEMBLES and not (faults or likeliest.obstacle):
-            change = likeliest.change(stats(talk.evidence, self._analyzer.norms))
-        concern = self._strangers.hear(talk, now.steady_s, change or 0.0)
-        for monitor in self._monitors.values():
-            own_change = change if monitor is likeliest else None
-            monitor.hear_other_voice(concern, own_change, is_likely=similarity >= LIKELY)
 
     def _judge_the_rest(self, now: Moment) -> list[Message]:
         ready = [key for key, talk in self._talks.items() if self._has_enough(talk)]
@@ -341,8 +343,9 @@ class HomeMonitor:
         self._alarms.wait(passed_s)
         for talk in self._talks.values():
             talk.waited_s += passed_s
-        for monitor in self._monitors.values():
-            monitor.wait(passed_s)
+        for watch in self._watches.values():
+            watch.monitor.wait(passed_s)
+            watch.pass_time(self._steady_s)
 
     def _advance(self, now: Moment) -> list[Message]:
         # What was said before a question is no answer to it.

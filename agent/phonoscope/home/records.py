@@ -87,6 +87,8 @@ class SubjectState(msgspec.Struct, kw_only=True):
     """It takes the place of the enrolment's speech."""
     watched_s: float = 0.0
     microphone: str | None = None
+    level_db: float | None = None
+    """How loud the person has lately been."""
     learned: list[BaselineStats] = []
     """The days that have joined the baseline."""
     days_heard: int = 0
@@ -113,7 +115,7 @@ class SubjectState(msgspec.Struct, kw_only=True):
 
 _OUTLAST_MODELS = (
     *("watched_s", "microphone", "day_began", "last_typical", "last_typical_day", "check"),
-    *("heard_s", "silences_s", "others_s", "others_heard_s", "notified"),
+    *("heard_s", "silences_s", "others_s", "others_heard_s", "notified", "level_db"),
 )
 
 

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 from phonoscope.config import HomeConfig
 from phonoscope.device.clock import DAY_S, HOUR_S, MINUTE_S, Moment, Stamp
 from phonoscope.home import changes, wording
-from phonoscope.home.baseline import Baseline, BaselineStats, Change, Sample
+from phonoscope.home.baseline import Baseline, BaselineStats, Change, Sample, stats
 from phonoscope.home.changes import CHANGED, RECENT_DAYS, USUAL, Finding, pooled, speech_of
-from phonoscope.home.check import Check
+from phonoscope.home.check import Answer, Check
 from phonoscope.home.enrolling import WANTED_S
 from phonoscope.home.episodes import Episodes
 from phonoscope.home.records import Enrolment, Episode, SubjectState, save_state
-from phonoscope.home.strangers import Concern
+from phonoscope.measures.evidence import Evidence
 from phonoscope.messages import Alert, AlertKind
 from phonoscope.messages.reasons import ReasonCode
-from phonoscope.messages.result import Comparison, Reason, Result
+from phonoscope.messages.result import Comparison, Quality, Reason, Result
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.speakers.diarization import Voice
 from phonoscope.store import Store
 
 # These were chosen, not fitted, and no real home has been measured.
@@ -33,7 +34,10 @@ _LULL_S = 30 * MINUTE_S
 _TALK_HEARD_DB = 27.0
 """Other talk less far down than this may pass for an echo."""
 _REPEAT_S = 2 * MINUTE_S
-"""Two changed samples this close start a check, even if one is in a doubtful voice."""
+"""Two changed samples this close start a check."""
+_LEVEL_WEIGHT = 0.25
+
+_DISTANT_DB = 7.0  # tuned by `evaluate --only home --tuning`
 
 
 class SubjectMonitor:
@@ -57,8 +61,6 @@ class SubjectMonitor:
         self._analyzer, self._episodes, self._config = analyzer, episodes, config
         self._baseline = self._make_baseline()
         self._has_ticked = False
-        self._doubt_at_s = -math.inf
-        """When changed speech was last heard in a voice that resembles the person's."""
         if state.check:  # nobody could answer while the device was off
             state.check = Check(cause=state.check.cause)
         # A power cut may have come between remembering an alert and storing it.
@@ -105,8 +107,8 @@ class SubjectMonitor:
         return [each for each in (notice, only_others) if each]
 
     @property
-    def is_checking(self) -> bool:
-        return bool(self._state.check)
+    def check(self) -> Check | None:
+        return self._state.check
 
     @property
     def is_about_to_ask(self) -> bool:
@@ -125,32 +127,40 @@ class SubjectMonitor:
         if check := self._state.check:
             check.listen(self._state.watched_s - age_s)
 
-    def note_answer(self, *, is_theirs: bool) -> None:
-        """They spoke, however briefly. Or what was taken for that is, as a whole, not theirs."""
-        if check := self._state.check:
-            check.spoke = check.listens and is_theirs
+    def hear_own_voice(self, voice: Voice) -> None:
+        state = self._state
+        state.others_s, state.others_heard_s = 0.0, None
+        if voice.seconds:
+            before = voice.level_db if state.level_db is None else state.level_db
+            state.level_db = before + _LEVEL_WEIGHT * (voice.level_db - before)
 
-    def hear_own_voice(self) -> None:
-        self._state.others_s, self._state.others_heard_s = 0.0, None
-
-    def hear_other_voice(self, concern: Concern, change: float | None, *, is_likely: bool) -> None:
-        """`change` is given if the voice resembles the person's, which it `is_likely` to be."""
-        state, is_changed = self._state, change is not None and change >= CHANGED
+    def hear_other_voice(self) -> None:
+        state = self._state
         if state.others_heard_s is not None:
             state.others_s += min(state.watched_s - state.others_heard_s, _LULL_S)
         state.others_heard_s = state.watched_s
-        if is_changed:
-            self._doubt_at_s = state.watched_s
-        if not (check := state.check):
-            if is_changed and self._was_just_changed():
-                state.check = Check(cause=state.recent[-1])
-            elif concern is Concern.NEW and not any(a.urgent for a in self._open_alerts()):
-                state.check = Check(cause=None)
-        elif check.listens:
-            check.changed |= is_changed
-            check.stranger_spoke |= concern is not Concern.NONE
-            if is_likely and not check.cause and change is not None and change < USUAL:
-                state.check, self._says = None, wording.THANKS
+
+    def is_distant(self, voice: Voice) -> bool:
+        """Whether it is far quieter than the person, as a television is."""
+        own_db = self._state.level_db
+        if own_db is None and self._microphone == self.enrolment.microphone:
+            own_db = self.enrolment.level_db
+        return bool(voice.seconds) and own_db is not None and voice.level_db < own_db - _DISTANT_DB
+
+    def start_check(self) -> bool:
+        """For speech that may be the person's. Gives whether one is now under way."""
+        if not (self._state.check or any(alert.urgent for alert in self._open_alerts())):
+            self._state.check = Check(cause=None)
+        return bool(self._state.check)
+
+    def hear_answer(self, answer: Answer, *, has_company: bool) -> None:
+        state = self._state
+        if answer is Answer.USUAL:
+            state.check, self._says = None, wording.THANKS
+            if has_company:  # so what seemed changed was theirs
+                state.recent = []
+        elif state.check:
+            state.check.note(answer)
 
     def _was_just_changed(self) -> bool:
         state = self._state
@@ -184,65 +194,71 @@ class SubjectMonitor:
         known = self._known_level()
         return 0.0 if self.obstacle else changes.score(self._baseline, [speech], known)
 
+    def comparable_change(self, evidence: Evidence, *, is_off: bool) -> float | None:
+        """`is_off`: whether it leans towards a disorder, by the norms."""
+        speech = stats(evidence, self._analyzer.norms)
+        if self.obstacle or self._other_room(speech, evidence.quality.mean(), is_off=is_off):
+            return None
+        return self.change(speech)
+
     def is_pressing(self, speech: BaselineStats) -> bool:
         """Whether it calls for a check: it is marked, or the second changed sample."""
-        change, doubt_s = self.change(speech), self._state.watched_s - self._doubt_at_s
-        is_repeat = doubt_s < _REPEAT_S or self._was_just_changed()
-        return change >= (CHANGED if is_repeat else changes.MARKED)
+        return self.change(speech) >= (CHANGED if self._was_just_changed() else changes.MARKED)
 
     def take(
-        self, speech: BaselineStats, result: Result, now: Moment
+        self, speech: BaselineStats, result: Result, now: Moment, *, has_company: bool
     ) -> tuple[Comparison, list[Alert]]:
-        """A usable sample of the person's speech."""
+        """A usable sample of the person's speech. In slurring company it may hold another's."""
         state, change = self._state, self._baseline.change([speech])
         is_pressing = self.is_pressing(speech)
         state.silences_s[-1] = max(state.silences_s[-1], state.watched_s - state.heard_s)
-        state.heard_s, self._doubt_at_s = state.watched_s, -math.inf
+        state.heard_s = state.watched_s
         state.notified.pop("not_heard", None)
-        reason = self.obstacle or self._other_room(speech, change, result)
-        answered = self._take_answer(result, is_compared=not reason)
-        if reason:
+        points = sum(part.points for part in result.screening.contributions)
+        is_off = result.screening.is_outside_norms or points >= changes.LEANING
+        if reason := self.obstacle or self._other_room(speech, result.quality, is_off=is_off):
             state.elsewhere += not self.obstacle
             return Comparison(state="suspended", baseline=self.enrolment.id, reasons=(reason,)), []
         state.elsewhere = 0
         sample = Sample(speech=speech, result=result.id, turned=self._has_turned(change, result))
         comparison = self._comparison(change, sample)
-        state.recent = [*state.recent, sample][-changes.RECENT_SAMPLES :]
         so_far = state.today.speech if state.today else BaselineStats()
         state.today = Sample(speech=so_far + speech, result=result.id)
         if change.score < USUAL and not (state.sudden or state.check):
             state.last_typical = self._stamp(now)
-        found = changes.sudden_change(self._baseline, state.recent, self._known_level())
-        if answered and not found and (sample.turned or self.change(speech) >= CHANGED):
-            found = pooled([answered.cause, sample] if answered.cause else [sample])
-        has_cause = answered or (state.check and state.check.cause)
-        if not has_cause and (found or sample.turned or is_pressing):
-            state.check = Check(cause=sample)
+        found = None if has_company else self._look_for_sudden(sample, is_pressing=is_pressing)
         if not found and state.sudden and self._has_recovered():
             state.sudden, state.last_typical = None, self._stamp(now)
         alerts = [self._raise_sudden(found, now)] if found else []
         self._rebuild(speech, is_changed=comparison.state == "changed")
         return comparison, alerts
 
-    def _take_answer(self, result: Result, *, is_compared: bool) -> Check | None:
-        """The check that a sample ends."""
-        check = self._state.check
-        if not (check and check.listens):
-            return None
-        if not is_compared and self.enrolment.within_norms and result.screening.is_outside_norms:
-            return None  # it is not as usual, and no comparison will say so
-        self._state.check, self._says = None, wording.THANKS
-        return check
+    def _look_for_sudden(self, sample: Sample, *, is_pressing: bool) -> Finding | None:
+        state, check = self._state, self._state.check
+        state.recent = [*state.recent, sample][-changes.RECENT_SAMPLES :]
+        found = changes.sudden_change(self._baseline, state.recent, self._known_level())
+        if not check:
+            if found or sample.turned or is_pressing:
+                state.check = Check(cause=sample)
+        elif found and check.listens:
+            state.check, self._says = None, wording.THANKS
+        elif not check.cause and (sample.turned or self.change(sample.speech) >= CHANGED):
+            check.cause = sample
+        return found
 
-    def _other_room(self, speech: BaselineStats, change: Change, result: Result) -> Reason | None:
+    def _other_room(
+        self, speech: BaselineStats, quality: Quality, *, is_off: bool
+    ) -> Reason | None:
         """Slurring can sound like an echo. No room makes speech slow, or outside the norms."""
-        is_speech = change.slowing >= CHANGED or (
-            self.enrolment.within_norms and result.screening.is_outside_norms
-        )
-        has_talk = (result.quality.background_db or math.inf) < _TALK_HEARD_DB
-        if is_speech or has_talk or self._state.rebuild:  # another BiLSTM hears a room differently
+        has_talk = (quality.background_db or math.inf) < _TALK_HEARD_DB
+        if has_talk or self._state.rebuild:  # another BiLSTM hears a room differently
             return None
-        return wording.NEW_ROOM if self._baseline.room_distance_db(speech) > OTHER_ROOM_DB else None
+        if self._baseline.room_distance_db(speech) <= OTHER_ROOM_DB:
+            return None
+        is_speech = self._baseline.change([speech]).slowing >= CHANGED or (
+            self.enrolment.within_norms and is_off
+        )
+        return None if is_speech else wording.NEW_ROOM
 
     def _has_turned(self, change: Change, result: Result) -> bool:
         """New models may call atypical what the old ones measured alike and called typical."""
@@ -284,8 +300,8 @@ class SubjectMonitor:
 
     def _has_recovered(self) -> bool:
         recent = self._state.recent
-        whole = self._baseline.change(pooled(recent).level)
-        return len(recent) == changes.RECENT_SAMPLES and whole.score < USUAL
+        is_enough = len(recent) == changes.RECENT_SAMPLES
+        return is_enough and self._baseline.change(pooled(recent).level).score < USUAL
 
     def tick(self, now: Moment) -> list[Alert]:
         alerts = [*self._follow_check(now), *self._end_day(now), *self._notices(now)]

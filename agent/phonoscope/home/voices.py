@@ -1,6 +1,6 @@
 """Cuts what a device hears into turns, and tells how like an enrolled person a voice is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
@@ -9,6 +9,7 @@ import numpy as np
 
 from phonoscope.core.arrays import Sums
 from phonoscope.device.clock import Moment
+from phonoscope.features.segments import Segment
 from phonoscope.home.records import Enrolment, StoredEmbedding
 from phonoscope.measures.utterance import Pool, Utterance
 from phonoscope.messages.result import Span
@@ -29,6 +30,7 @@ LIKELY = 1.0
 """For a turn to be pooled with a subject's."""
 SAME_PERSON = 2.0
 """For a sample to be filed under them."""
+SURE = 3.0
 _SHORT_SPEECH_BIAS_S = 1.6
 """The voiceprint was calibrated on 10 s, and finds shorter speech more like everyone's."""
 
@@ -86,19 +88,31 @@ class Voices:
     def model(self) -> VoiceModel:
         return load_voice_model(self._analyzer.bundle)
 
-    def turns(self, utterance: Utterance, steady_s: float = 0.0) -> Iterator[HeardTurn]:
-        """Without the talk in the background. `steady_s` outlasts a stream that starts anew."""
-        segment = utterance.segment
+    def turns(
+        self,
+        sound: Utterance | Segment,
+        steady_s: float = 0.0,
+        can_skip: Callable[[Voice], bool] = lambda _: False,
+    ) -> Iterator[HeardTurn]:
+        """Without the talk in the background. `steady_s` outlasts a stream that starts anew.
+
+        Telling voices apart costs far less than measuring them, so it comes first.
+        """
+        segment = sound if isinstance(sound, Segment) else sound.segment
+        hear = self._analyzer.extractor.hear
+
+        def whole() -> Utterance | None:
+            return hear(sound) if isinstance(sound, Segment) else sound
+
         dated = replace(segment, start_s=max(steady_s, self._until_s))
         self._until_s = dated.end_s
         (turns,) = self._diarizer.label([dated])
-        if not turns:  # the BiLSTM heard speech, which may be too disordered for the encoder
+        if not turns and (utterance := whole()):  # it may be too disordered for the encoder
             yield HeardTurn(-1, utterance, Voice(), Embedding(), 0.0)
         for turn in turns:
-            if turn.speaker is None:
+            if turn.speaker is None or can_skip(turn.voice):
                 continue
-            hear = self._analyzer.extractor.hear
-            if part := hear(segment[turn.frames]) if len(turns) > 1 else utterance:
+            if part := hear(segment[turn.frames]) if len(turns) > 1 else whole():
                 after_s = part.segment.start_s - segment.start_s
                 remembered = self._diarizer.voices.get(turn.speaker, turn.voice.embedding)
                 yield HeardTurn(turn.speaker, part, turn.voice, remembered, after_s)
@@ -108,33 +122,34 @@ class Voices:
         return Traits(turn.voice, measure_voice(self.model, part.segment, part.speech))
 
     def knows(self, enrolment: Enrolment) -> bool:
-        return enrolment.voice_model == self.model.id or bool(self._embedding(enrolment))
+        return enrolment.voice_model == self.model.id or bool(self.embedding(enrolment))
 
     def stored(self, embedding: Embedding) -> StoredEmbedding:
         vector = tuple(embedding.direction.tolist())
         return StoredEmbedding(encoder=self.encoder.id, vector=vector, seconds=embedding.seconds)
 
-    def _embedding(self, enrolment: Enrolment) -> Embedding | None:
+    def embedding(self, enrolment: Enrolment) -> Embedding | None:
         stored = enrolment.embedding
         if not stored or stored.encoder != self.encoder.id:
             return None
         return Embedding(np.array(stored.vector, np.float32), stored.seconds)
 
-    def likeliest(
-        self, enrolments: Iterable[Enrolment], embedding: Embedding, voiceprint: VoiceSums
-    ) -> tuple[float, str]:
-        """The highest log-likelihood ratio, and whose it is. There must be an enrolment."""
-        heard = self.model.voiceprint(voiceprint)
-        return max((self._similarity(each, embedding, heard), each.subject) for each in enrolments)
+    def similarity(self, enrolment: Enrolment, traits: Traits, known: Embedding | None) -> float:
+        """A log-likelihood ratio. `known` is the enrolled voice, as the encoder has heard it."""
+        heard = self.model.voiceprint(traits.voiceprint)
+        return self._similarity(enrolment, known, traits.voice.embedding, heard)
 
     def are_different(self, earlier: Enrolment, new: Enrolment) -> bool:
-        embedding = self._embedding(new) or Embedding()
-        return self.knows(earlier) and self._similarity(earlier, embedding, new.voiceprint) < LIKELY
+        known, embedding = self.embedding(earlier), self.embedding(new) or Embedding()
+        similarity = self._similarity(earlier, known, embedding, new.voiceprint)
+        return self.knows(earlier) and similarity < LIKELY
 
-    def _similarity(self, enrolment: Enrolment, embedding: Embedding, heard: Voiceprint) -> float:
-        """The mean of the models that the enrolment was made with."""
+    def _similarity(
+        self, enrolment: Enrolment, known: Embedding | None, embedding: Embedding, heard: Voiceprint
+    ) -> float:
+        """The mean of the models that know the enrolled voice."""
         ratios = []
-        if known := self._embedding(enrolment):
+        if known and known.seconds:
             ratios.append(self.encoder.similarity(known, embedding, "another_day"))
         if enrolment.voice_model == self.model.id:
             ratio = self.model.similarity(enrolment.voiceprint, heard)

@@ -1,8 +1,9 @@
 """Measures home monitoring in staged households: `evaluate --only home`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from statistics import median
 
@@ -24,7 +25,11 @@ from phonoscope_training.evaluation.home_scenes import Acoustics, levelled
 from phonoscope_training.evaluation.home_trials import (
     DAYS,
     LONGEST_WAIT_S,
+    ROUTINE,
     SLOWING,
+    STEADY_DAYS,
+    WEEK,
+    FalseAlert,
     Household,
     Outcome,
     Slur,
@@ -81,7 +86,9 @@ def load_cast(data: Path, work: Workspace, *, tuning: bool) -> Cast:
     roles = assign_roles(find_manifests([data]))
     if tuning:
         people = _of("librispeech", (*roles.healthy, *roles.calibration))
+        # Learners too, since the test's television has accents.
         broadcasters = _of("librispeech-voices", roles.calibration)
+        broadcasters |= _of("speechocean", roles.calibration)
         responses = [simulate_room(seeded("home", index)) for index in range(_TUNING_ROOMS)]
         noise = roles.noise
         unheard = held_back(voices_to_learn(roles))
@@ -110,7 +117,7 @@ def households(cast: Cast, analyzer: Analyzer, *, tuning: bool) -> Iterator[Case
         visitors = [each for who, theirs in voices.items() if who != name for each in theirs]
         later = [*own[:index], *own[index + 1 :]]
         home = Household(analyzer, cast.room(number), own[index], later, visitors, cast.slur, rng)
-        yield Case(cast.people[name][0], home.run(name, seconds, with_drift=not (index or tuning)))
+        yield Case(cast.people[name][0], home.run(name, seconds, with_drift=not index))
 
 
 def variation(data: Path, analyzer: Analyzer, earlier: Analyzer, work: Workspace) -> str:
@@ -124,7 +131,7 @@ def variation(data: Path, analyzer: Analyzer, earlier: Analyzer, work: Workspace
         sounds = [home_variation.stage_session(each, room, rng) for each in cast.sessions(name)]
         now.append([list(home_variation.samples(analyzer, sound)) for sound in sounds])
         then.append([list(home_variation.samples(earlier, sound)) for sound in sounds])
-    return home_variation.variation_table(now, then)
+    return f"{home_variation.variation_table(now, then)}\n\n{home_variation.drift_table(now)}"
 
 
 def _filed(whose: Sequence[Who], outcomes: list[Outcome]) -> float:
@@ -132,8 +139,23 @@ def _filed(whose: Sequence[Who], outcomes: list[Outcome]) -> float:
     return filed / max(sum(each.spoken_s.get(who, 0) for each in outcomes for who in whose), 1)
 
 
-def _count_alerts(outcomes: list[Outcome]) -> float:
-    return sum(len(each.false_alerts) for each in outcomes)
+def _count_alerts(counts: Callable[[FalseAlert], bool], outcomes: list[Outcome]) -> float:
+    return sum(counts(alert) for each in outcomes for alert in each.false_alerts)
+
+
+def _false_alerts(done: Sequence[Case[Outcome]]) -> Iterator[Figure]:
+    hours = sum(case.outcome.staged_s for case in done) / HOUR_S
+    every = partial(_count_alerts, lambda _: True)
+    yield figure(f"False alerts in {hours:.1f} h", done, every, Target(most=1))
+    yield figure("Of those, urgent", done, partial(_count_alerts, attrgetter("urgent")))
+    for kind in ("sudden_change", "unknown_voice"):
+        yield figure(f"Of those, `{kind}`", done, partial(_count_alerts, _has("kind", kind)))
+    for scene in sorted({activity.name for activity in ROUTINE}):
+        yield figure(f"Of those, {scene}", done, partial(_count_alerts, _has("scene", scene)))
+
+
+def _has(field: str, value: str) -> Callable[[FalseAlert], bool]:
+    return lambda alert: getattr(alert, field) == value
 
 
 def figures(cases: Sequence[Case[Outcome]]) -> Iterator[Figure]:
@@ -147,8 +169,12 @@ def figures(cases: Sequence[Case[Outcome]]) -> Iterator[Figure]:
     yield figure(
         "The median wait, in seconds", onsets, lambda s: median(x or LONGEST_WAIT_S for x in s)
     )
-    hours = sum(case.outcome.staged_s for case in done) / HOUR_S
-    yield figure(f"False alerts in {hours:.1f} h", done, _count_alerts, Target(most=1))
+    in_time = [(case.outcome.onset_in_company_s or np.inf) <= _DEADLINE_S for case in done]
+    name = f"{len(done)} onsets between a healthy visitor's turns: alerted within {_DEADLINE_S} s"
+    yield share(
+        name, [Case(c.recording, alerted) for c, alerted in zip(done, in_time, strict=True)]
+    )
+    yield from _false_alerts(done)
     yield figure("Spoken checks in those hours", done, lambda own: sum(each.checks for each in own))
     name, target = "Other people's speech filed under the resident", Target(most=0.02)
     yield figure(name, done, partial(_filed, _OTHERS), target, "share")
@@ -163,6 +189,8 @@ def figures(cases: Sequence[Case[Outcome]]) -> Iterator[Figure]:
     drifts = [case for case in done if case.outcome.drift_day is not None]
     name = f"Simulated slowing by {SLOWING:.0%} over {DAYS} days: alerted by the end"
     yield share(name, [Case(case.recording, bool(case.outcome.drift_day)) for case in drifts])
+    name = f"False `drift` alerts in {len(drifts) * STEADY_DAYS // WEEK} simulated weeks"
+    yield figure(name, drifts, lambda own: sum(each.false_drifts for each in own))
 
 
 def measure(

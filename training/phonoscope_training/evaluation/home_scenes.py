@@ -12,6 +12,7 @@ import numpy as np
 
 from phonoscope.config import HomeConfig
 from phonoscope.core.arrays import Floats
+from phonoscope.features.segments import Segment
 from phonoscope.home import HomeMonitor, Moment, wording
 from phonoscope.home.records import Enrolment, save_enrolment
 from phonoscope.messages import Alert, Message
@@ -92,7 +93,7 @@ class Scene:
 class SimulatedHome:
     home: HomeMonitor
     store: Store
-    stream: UtteranceStream
+    stream: UtteranceStream[Segment]
     elapsed_s: float = 0.0
     results: list[Result] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
@@ -140,4 +141,4 @@ def simulated_home(analyzer: Analyzer, enrolment: Enrolment) -> Iterator[Simulat
     with TemporaryDirectory() as folder, Store(Path(folder), durable=False) as store:
         save_enrolment(store, enrolment)
         home = HomeMonitor(analyzer, store, HomeConfig(not_heard_hours=24 * 30))
-        yield SimulatedHome(home, store, UtteranceStream(analyzer.extractor))
+        yield SimulatedHome(home, store, UtteranceStream(analyzer.extractor, measures=False))

@@ -32,11 +32,13 @@ Slur = Callable[[Floats, np.random.Generator], Floats]
 Who = Literal["resident", "visitor", "slurred visitor", "television"]
 
 LONGEST_WAIT_S = 60
-DAYS, SLOWING = 30, 0.25
+DAYS, SLOWING, STEADY_DAYS, WEEK = 30, 0.25, 35, 7
 SHORT_TURN_S, PAUSE_S = (2.0, 6.0), (0.3, 4.0)
 _VISITOR_TURN_S, _REPLY_PAUSE_S, _ANSWER_S = (2.0, 10.0), (0.2, 1.0), 8.0
 _ENROLMENT_S, _SCENE_S, _BEFORE_ONSET_S, _SLURRED_S, _DAY_S = 90, 120, 20, 30, 30
 _ONSETS = 3
+_LONGEST_SCENE_S = 600
+"""Or a device that kept asking would never see the scene end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,14 @@ class Activity:
     gated: bool = False
     is_home: bool = True
     """Whether the resident answers a spoken check."""
+
+    @property
+    def name(self) -> str:
+        """Scenes that differ only in the television or the gate share one."""
+        others = [who for who in self.speakers if who != "resident"]
+        if not others:
+            return "the resident alone"
+        return f"a {others[0]}, with the resident {'at home' if self.is_home else 'out'}"
 
 
 ROUTINE = (
@@ -63,12 +73,19 @@ ROUTINE = (
 )
 
 
+class FalseAlert(msgspec.Struct):
+    """One episode."""
+
+    kind: str
+    urgent: bool
+    scene: str
+
+
 class Outcome(msgspec.Struct, kw_only=True):
     speaker: str
     enrolled: bool = True
     staged_s: float = 0.0
-    false_alerts: list[str] = []
-    """Each episode's kind, and who was speaking."""
+    false_alerts: list[FalseAlert] = []
     checks: int = 0
     samples: int = 0
     other_room: int = 0
@@ -77,8 +94,11 @@ class Outcome(msgspec.Struct, kw_only=True):
     """Of that, what went into the resident's results."""
     onsets_s: list[float | None] = []
     """For each onset, how long the person had spoken by its alert."""
+    onset_in_company_s: float | None = None
     drift_day: int | None = None
     """0 for no alert, and None if there was no such trial."""
+    false_drifts: int = 0
+    """In STEADY_DAYS without a change, if there was a trial of drift."""
 
 
 @dataclass
@@ -111,7 +131,9 @@ class Household:
             return Outcome(speaker=speaker, enrolled=False)
         outcome = self._ordinary_hours(made, seconds)
         outcome.onsets_s = [self._onset(made) for _ in range(_ONSETS)]
-        outcome.drift_day = self._drift(made) if with_drift else None
+        if with_drift:
+            outcome.drift_day, outcome.false_drifts = self._drift(made), self._steady_weeks(made)
+        outcome.onset_in_company_s = self._onset(made, Tape(self._pick(self.visitors), self.rng))
         return outcome
 
     def _ordinary_hours(self, enrolment: Enrolment, seconds: float) -> Outcome:
@@ -122,8 +144,8 @@ class Household:
             while home.elapsed_s < seconds:
                 activity, before = ROUTINE[next(routine)], len(home.alerts)
                 spans += self._act(home, activity)
-                kinds = {alert.episode: alert.kind for alert in home.alerts[before:]}
-                outcome.false_alerts += [f"{kind}: {activity}" for kind in kinds.values()]
+                last = {alert.episode: alert for alert in home.alerts[before:]}.values()
+                outcome.false_alerts += [FalseAlert(a.kind, a.urgent, activity.name) for a in last]
                 home.acknowledge()
             home.finish()
         reasons = [result.comparison.reasons for result in home.results if result.comparison]
@@ -145,10 +167,12 @@ class Household:
         theirs = self._slurred(visitor) if is_slurred else Tape(visitor, rng)
         pauses = _REPLY_PAUSE_S if len(activity.speakers) > 1 else PAUSE_S
         end_s, speakers = home.elapsed_s + _SCENE_S, cycle(activity.speakers)
+        latest_s = home.elapsed_s + _LONGEST_SCENE_S
         while home.elapsed_s < end_s:
             who, seconds = next(speakers), rng.uniform(*SHORT_TURN_S)
             if home.is_asked:
-                home.is_asked, end_s = False, max(end_s, home.elapsed_s + LONGEST_WAIT_S)
+                home.is_asked = False
+                end_s = min(max(end_s, home.elapsed_s + LONGEST_WAIT_S), latest_s)
                 who, seconds = ("resident", _ANSWER_S) if activity.is_home else (who, seconds)
             speech = None
             if who != "television":
@@ -163,28 +187,45 @@ class Household:
             home.play(sound)
         return spans
 
-    def _onset(self, enrolment: Enrolment) -> float | None:
+    def _onset(self, enrolment: Enrolment, partner: Tape | None = None) -> float | None:
         """Short turns over the television, which go on whatever the device asks."""
         rng, voice = self.rng, self._pick(self.later)
-        scene, usual, slurred = (
-            Scene(self.room, rng, television=True),
-            Tape(voice, rng),
-            self._slurred(voice),
-        )
+        scene = Scene(self.room, rng, television=True)
+        usual, slurred = Tape(voice, rng), self._slurred(voice)
+        pauses = _REPLY_PAUSE_S if partner else PAUSE_S
         spoken_s = 0.0
         with simulated_home(self.analyzer, enrolment) as home:
+
+            def speak(own: Tape) -> float:
+                speech = own.turn(rng.uniform(*SHORT_TURN_S))
+                home.play(scene.sound(speech, rng.uniform(*pauses)))
+                if partner:
+                    reply = partner.turn(rng.uniform(*_VISITOR_TURN_S))
+                    home.play(scene.sound(reply, rng.uniform(*pauses)))
+                return len(speech) / RATE
+
             while home.elapsed_s < _BEFORE_ONSET_S:
-                home.play(
-                    scene.sound(usual.turn(rng.uniform(*SHORT_TURN_S)), rng.uniform(*PAUSE_S))
-                )
+                speak(usual)
             before = len(home.alerts)
             while spoken_s < LONGEST_WAIT_S:
-                speech = slurred.turn(rng.uniform(*SHORT_TURN_S))
-                home.play(scene.sound(speech, rng.uniform(*PAUSE_S)))
-                spoken_s += len(speech) / RATE
+                spoken_s += speak(slurred)
                 if home.alerts[before:]:
                     return round(spoken_s, 1)
         return None
+
+    def _steady_weeks(self, enrolment: Enrolment) -> int:
+        """A session lasts a week, so that the baseline has not learned how the later ones sound."""
+        sessions = [*self.later, self.first]
+        with simulated_home(self.analyzer, enrolment) as home:
+            home.wait(0)
+            for day in range(STEADY_DAYS):
+                said = excerpt(sessions[day // WEEK % len(sessions)], _DAY_S, self.rng)
+                scene = Scene(self.room, self.rng, television=self.rng.random() < 0.5)
+                home.play(scene.sound(said, 1.0))
+                home.finish()
+                home.wait(DAY_S)
+                home.acknowledge()
+        return sum(alert.kind == "drift" for alert in home.alerts)
 
     def _drift(self, enrolment: Enrolment) -> int:
         with simulated_home(self.analyzer, enrolment) as home:

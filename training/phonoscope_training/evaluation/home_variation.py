@@ -1,24 +1,31 @@
-"""How one healthy person's speech varies in a home: the source of `home.baseline`'s constants."""
+"""How one healthy person's speech varies in a home: the source of `home.baseline`'s constants,
+and of the limit for drift."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from phonoscope.core.arrays import Doubles, Floats
-from phonoscope.home.baseline import PATTERNS, WATCHED, BaselineStats, stats
+from phonoscope.home.baseline import PATTERNS, WATCHED, Baseline, BaselineStats, stats
+from phonoscope.home.changes import CHANGED, drift_score
+from phonoscope.home.subject import LEARNING_DAYS
 from phonoscope.home.voices import Voices
 from phonoscope.measures.utterance import SAMPLE_S, Pool
 from phonoscope.pipeline.analyzer import Analyzer
 from phonoscope.verdict.usability import recording_faults
 from phonoscope_training.evaluation.home_scenes import Acoustics, Scene, Tape
-from phonoscope_training.evaluation.home_trials import PAUSE_S, SHORT_TURN_S
+from phonoscope_training.evaluation.home_trials import DAYS, PAUSE_S, SHORT_TURN_S, SLOWING, WEEK
 from phonoscope_training.evaluation.tables import table
-from phonoscope_training.workspace import RATE
+from phonoscope_training.workspace import RATE, seeded
 
 Session = list[BaselineStats]
 """Its samples."""
 _SESSION_S = 45
 _TELEVISION_SHARE, _GATED_SHARE = 0.5, 0.15
+_DAY_SAMPLES = 3
+_DRIFT_LIMITS = np.arange(2.0, 4.1, 0.25)
 
 
 def stage_session(voice: Floats, room: Acoustics, rng: np.random.Generator) -> list[Floats]:
@@ -84,3 +91,36 @@ def variation_table(
     rows["Between the bundles"] = np.mean(np.square(differences), axis=0)
     cells = [(name, *(f"{sd:.3f}" for sd in np.sqrt(row))) for name, row in rows.items()]
     return table((f"Standard deviation, in {len(speakers)} speakers", *WATCHED), cells)
+
+
+def _slowed(speech: BaselineStats, pace: float) -> BaselineStats:
+    mean = speech.mean + np.where(np.array(WATCHED) == "rate", math.log(pace), 0)
+    squares = np.add(speech.squares, speech.seconds * (mean**2 - speech.mean**2))
+    return replace(speech, excess=tuple(speech.seconds * mean), squares=tuple(squares))
+
+
+def highest_drift(sessions: Sequence[Session], slowing: float, rng: np.random.Generator) -> float:
+    """Over a month after the first session is enrolled. Each session in turn lasts a week."""
+    learned, days, highest = [_whole(sessions[0])], [], 0.0
+    for day in range(DAYS):
+        session = sessions[(1 + day // WEEK) % len(sessions)]
+        said = _whole([session[index] for index in rng.integers(len(session), size=_DAY_SAMPLES)])
+        days.append(_slowed(said, 1 - slowing * (day + 1) / DAYS))
+        if day < LEARNING_DAYS and Baseline(learned).change(days[-1:]).score < CHANGED:
+            learned.append(days[-1])
+        highest = max(highest, drift_score(Baseline(learned), days, ()))
+    return highest
+
+
+def drift_table(speakers: Sequence[Sequence[Session]]) -> str:
+    """Each of a speaker's sessions in turn is the enrolment."""
+    people = [[session for session in own if session] for own in speakers]
+    months = [[*own[at:], *own[:at]] for own in people if len(own) > 1 for at in range(len(own))]
+    rng = seeded("drift")
+    highest = [[highest_drift(each, slowing, rng) for each in months] for slowing in (0, SLOWING)]
+    cells = [
+        (f"{limit:.2f}", *(f"{np.mean(np.array(scores) >= limit):.1%}" for scores in highest))
+        for limit in _DRIFT_LIMITS
+    ]
+    head = (f"Limit for drift, in {len(months)} months", "Steady: alerted", "Slowing: alerted")
+    return table(head, cells)
