@@ -67,6 +67,15 @@ def test_quiet_hours_hold_back_only_what_can_wait(empty_house, kind, urgent, tru
     assert empty_house.said and empty_house.reminders
 
 
+@pytest.mark.parametrize("ids", [("a", "b"), ("b", "a")])
+def test_an_alert_stays_acknowledged_after_the_device_s_id_changes(empty_house, ids):
+    house, (old, new) = empty_house, ids
+    alert = house.store.add(an_alert(device=old))
+    house.store.add(msgspec.structs.replace(alert, id="seen", device=new, state="acknowledged"))
+    house.restart()
+    assert not house.home.open_alerts
+
+
 def test_an_unknown_episode_is_refused(house):
     with pytest.raises(PhonoscopeError, match="no alert"):
         house.acknowledge("e9")

@@ -4,14 +4,18 @@ import numpy as np
 import pytest
 
 from phonoscope.audio.files import read
-from phonoscope.device.clock import MINUTE_S
+from phonoscope.device.clock import DAY_S, MINUTE_S
 from phonoscope.home import wording
 from phonoscope.home.check import ANSWER_S
+from phonoscope.home.recognition import Recognition
+from phonoscope.home.records import load_enrolments
+from phonoscope.home.voices import Traits, Voices
+from phonoscope.speakers import diarization
 from phonoscope_training.augment import channel, noises
 from phonoscope_training.simulate.held_out import slur
 from support.data import SLURRED
 from support.home import codes
-from support.voices import RATE, join, quiet
+from support.voices import RATE, join, quiet, tone
 
 
 @pytest.fixture(scope="module")
@@ -140,16 +144,112 @@ def test_with_nobody_enrolled_a_result_holds_one_voice(empty_house, speech):
     assert other.screening.verdict != "atypical" and len(other.turns) == 2
 
 
-def test_a_voice_far_quieter_than_the_resident_s_must_stay_atypical(house, speech, monkeypatch):
-    monkeypatch.setattr("phonoscope.home.strangers.Strangers._is_marked", lambda *_: False)
+def test_a_patient_merged_with_a_carer_is_not_cleared(empty_house, speech, monkeypatch):
+    monkeypatch.setattr(diarization, "_ONE_VOICE", -99)
+    patient = read(SLURRED, rate=RATE)[: 4 * RATE] / 5
+    empty_house.hear(speech.of(join(speech.audio, 0.4, patient)))
+    (result,) = empty_house.results
+    assert (result.screening.verdict, codes(result.screening)) == (
+        "inconclusive",
+        ["several_voices"],
+    )
+
+
+@pytest.fixture(scope="module")
+def distant(speech):
+    return speech.of(0.1 * slur(speech.visitor_audio[: 6 * RATE], np.random.default_rng(0), 1.3))
+
+
+def test_a_voice_far_quieter_than_the_resident_s_must_stay_atypical(house, speech, distant):
     house.hear(speech.usual)
     house.wait(2 * MINUTE_S)
-    distant = speech.of(0.1 * slur(speech.visitor_audio[: 6 * RATE], np.random.default_rng(0), 1.3))
     house.hear(distant)
     house.wait(ANSWER_S)
     assert not house.said
     house.hear(distant, 4)
     assert house.said[0].text == wording.ASK
+
+
+def test_the_resident_s_level_outlasts_a_restart(empty_house, speech, distant):
+    house = empty_house
+    house.enrol(speech.of(0.1 * speech.audio))
+    house.hear(speech.usual, 8)
+    house.keep(house.home.finish(house.now))
+    house.restart()
+    house.hear(distant)
+    assert not house.said
+
+
+def test_the_resident_s_own_change_counts_from_a_distance(house, speech):
+    house.hear(speech.usual)
+    house.hear(speech.of(0.2 * read(SLURRED, rate=RATE)), 2)
+    assert house.alerts
+
+
+def test_a_television_is_sampled_and_the_resident_is_always_measured(house, speech, monkeypatch):
+    extractor, measured = house.analyzer.extractor, []
+    television = next(extractor.segments([0.15 * speech.visitor_audio[: 5 * RATE]]))
+    resident = speech.usual[0].segment
+    hear = extractor.hear
+    monkeypatch.setattr(extractor, "hear", lambda s, **k: measured.append(s) or hear(s, **k))
+    for segment in [television] * 12:
+        house.wait(5)
+        house.keep(house.home.hear(segment, house.now, microphone="usb"))
+    assert 2 <= len(measured) <= 4
+    for _ in range(3):
+        house.wait(15)
+        house.keep(house.home.hear(resident, house.now, microphone="usb"))
+    assert len(house.results) == 3
+
+
+def test_slurring_between_the_resident_s_usual_turns_is_a_visitor_s(house, speech, stranger):
+    talk = join(stranger[0].segment.samples, 0.4, speech.audio[: 6 * RATE])
+    house.hear(speech.of(talk), 3)
+    house.wait(ANSWER_S, 3)
+    assert house.results and not house.alerts and not house.said
+
+
+def test_a_slurring_visitor_hides_no_change_in_the_resident(house, speech, stranger):
+    house.hear((stranger + speech.usual) * 2)
+    house.hear(speech.of(read(SLURRED, rate=RATE)), 3)
+    assert house.alerts
+
+
+def test_a_healthy_partner_s_turns_hide_no_change_and_answer_no_check(house, speech):
+    between = join(0.4, speech.visitor_audio[: 4 * RATE], 0.4)
+    house.hear(speech.of(short_turns(read(SLURRED, rate=RATE), between)), 2)
+    assert house.alerts and house.said[0].text == wording.ASK
+
+
+def test_an_onset_is_not_diluted_by_the_usual_speech_before_it(house, speech):
+    house.hear(speech.of(speech.audio[: 8 * RATE]))
+    assert not house.results
+    house.hear(speech.of(read(SLURRED, rate=RATE)[: 6 * RATE]))
+    assert [said.text for said in house.said] == [wording.ASK]
+
+
+def test_a_voice_that_was_met_is_less_like_the_resident_s_until_forgotten(house, speech):
+    voices = Voices(house.analyzer)
+    recognition = Recognition(load_enrolments(house.store, "ada")[0], voices)
+    visitor, own = (
+        sum((voices.traits(turn) for each in said for turn in voices.turns(each)), Traits())
+        for said in (speech.visitor, speech.usual)
+    )
+    at_first, own_at_first = map(recognition.similarity, (visitor, own))
+    recognition.learn(visitor, 0, may_be_changed=True)
+    assert recognition.similarity(visitor) == at_first
+    recognition.learn(visitor, 0, may_be_changed=False)
+    assert recognition.similarity(visitor) < at_first - 1
+    assert recognition.similarity(own) == own_at_first
+    recognition.forget_old(DAY_S)
+    assert recognition.similarity(visitor) == at_first
+
+
+def test_lost_audio_is_told_with_the_next_speech(house, speech):
+    hum = next(speech.extractor.segments([tone(200, 1.0)]))
+    house.keep(house.home.hear(hum, house.now, microphone="usb", lost_s=0.5))
+    house.hear(speech.usual, 2)
+    assert [result.quality.lost_s for result in house.results] == [0.5, 0]
 
 
 def test_only_the_resident_s_turns_are_passed_on(house, speech):

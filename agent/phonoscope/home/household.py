@@ -22,6 +22,7 @@ from phonoscope.measures.utterance import SAMPLE_S, Utterance
 from phonoscope.messages import Message
 from phonoscope.messages.result import Reason, Result
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.pipeline.phrases import confirmed, doubt_phrases
 from phonoscope.speakers.diarization import Voice
 from phonoscope.store import Store, consent
 from phonoscope.store.database import StoreDamagedError, StoreError
@@ -164,6 +165,8 @@ class HomeMonitor:
             talk = self._talks.setdefault(key, Talk(now))
             talk.join(turn, traits, now, self._lost_s(now))
             self._loss = (0.0, now.steady_s)
+            extractor, screener = self._analyzer.extractor, self._analyzer.screener
+            talk.doubt += doubt_phrases(extractor, screener, turn.utterance, turn.voice.seconds)
             if self._is_ready(key, talk):
                 messages += self._judge(key, now)
         for watch in self._watches.values():
@@ -306,6 +309,7 @@ class HomeMonitor:
     def _result(self, talk: Talk, subject: str | None) -> Result:
         source = "microphone" if self._microphone else "input"
         result = dated(self._analyzer.screener.judge(talk.evidence, source=source), talk.began)
+        (result,) = confirmed([result], talk.doubt, "within this sample")
         quality = replace(result.quality, lost_s=round(talk.lost_s, 2))
         return replace(
             result, subject=subject, microphone=self._microphone, quality=quality, turns=talk.turns

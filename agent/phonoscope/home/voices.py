@@ -22,6 +22,7 @@ from phonoscope.models.voiceprint import (
     measure_voice,
 )
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.pipeline.phrases import Doubt
 from phonoscope.speakers.diarization import Diarizer, Voice
 
 # Log-likelihood ratios, tuned by `evaluate --only home --tuning`.
@@ -60,6 +61,7 @@ class Talk(Pool):
     """One voice's turns, until there are enough to judge."""
 
     traits: Traits = field(default_factory=Traits)
+    doubt: Doubt = field(default_factory=Doubt)
     turns: tuple[Span, ...] = ()
     """From `began`."""
 

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from phonoscope.audio.files import read
 from phonoscope.home.baseline import BaselineStats
+from phonoscope.home.changes import DRIFT
 from phonoscope_training.evaluation import home_trials
 from phonoscope_training.evaluation.home_scenes import Acoustics, Tape, levelled
-from phonoscope_training.evaluation.home_variation import variances
+from phonoscope_training.evaluation.home_variation import highest_drift, variances
 from phonoscope_training.simulate.held_out import slur
 from support.data import CLEAR
 from support.voices import RATE, join, quiet, spoken
@@ -36,6 +37,13 @@ def test_the_variances_of_made_up_speakers_are_recovered():
     assert np.sqrt(found[1]) == pytest.approx([within] * 3, rel=0.05)
 
 
+def test_a_month_drifts_only_if_it_slows():
+    sample, rng = BaselineStats(samples=1, seconds=8), np.random.default_rng(0)
+    sessions = [[sample] * 8] * 2
+    assert highest_drift(sessions, 0, 1, rng) == 0
+    assert highest_drift(sessions, 0.3, 1, rng) > DRIFT
+
+
 def test_a_staged_household_files_the_resident_and_alerts_on_an_onset(analyzer, monkeypatch):
     monkeypatch.setattr(home_trials, "_ONSETS", 1)
     monkeypatch.setattr(home_trials, "ROUTINE", home_trials.ROUTINE[1:2])
@@ -46,4 +54,4 @@ def test_a_staged_household_files_the_resident_and_alerts_on_an_onset(analyzer, 
     outcome = household.run("ada", 1, with_drift=False)
     shares = {who: outcome.filed_s[who] / seconds for who, seconds in outcome.spoken_s.items()}
     assert shares["resident"] > 0.7 and shares["visitor"] < 0.05
-    assert not outcome.false_alerts and outcome.onsets_s[0]
+    assert not outcome.false_alerts and outcome.onsets_s[0] and outcome.onset_in_company_s

@@ -99,11 +99,13 @@ def _slowed(speech: BaselineStats, pace: float) -> BaselineStats:
     return replace(speech, excess=tuple(speech.seconds * mean), squares=tuple(squares))
 
 
-def highest_drift(sessions: Sequence[Session], slowing: float, rng: np.random.Generator) -> float:
-    """Over a month after the first session is enrolled. Each session in turn lasts a week."""
+def highest_drift(
+    sessions: Sequence[Session], slowing: float, session_days: int, rng: np.random.Generator
+) -> float:
+    """Over a month after the first session is enrolled. The sessions take turns."""
     learned, days, highest = [_whole(sessions[0])], [], 0.0
     for day in range(DAYS):
-        session = sessions[(1 + day // WEEK) % len(sessions)]
+        session = sessions[(1 + day // session_days) % len(sessions)]
         said = _whole([session[index] for index in rng.integers(len(session), size=_DAY_SAMPLES)])
         days.append(_slowed(said, 1 - slowing * (day + 1) / DAYS))
         if day < LEARNING_DAYS and Baseline(learned).change(days[-1:]).score < CHANGED:
@@ -117,10 +119,15 @@ def drift_table(speakers: Sequence[Sequence[Session]]) -> str:
     people = [[session for session in own if session] for own in speakers]
     months = [[*own[at:], *own[:at]] for own in people if len(own) > 1 for at in range(len(own))]
     rng = seeded("drift")
-    highest = [[highest_drift(each, slowing, rng) for each in months] for slowing in (0, SLOWING)]
+    trials = {
+        "Steady, a session a day": (0.0, 1),
+        "Steady, a session a week": (0.0, WEEK),
+        "Slowing, a session a day": (SLOWING, 1),
+        "Slowing, a session a week": (SLOWING, WEEK),
+    }
+    highest = [[highest_drift(each, *trial, rng) for each in months] for trial in trials.values()]
     cells = [
         (f"{limit:.2f}", *(f"{np.mean(np.array(scores) >= limit):.1%}" for scores in highest))
         for limit in _DRIFT_LIMITS
     ]
-    head = (f"Limit for drift, in {len(months)} months", "Steady: alerted", "Slowing: alerted")
-    return table(head, cells)
+    return table((f"Of {len(months)} months, those with drift past", *trials), cells)
