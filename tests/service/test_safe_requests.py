@@ -8,6 +8,9 @@ from msgspec.structs import replace
 
 from phonoscope.config import ExamConfig, HomeConfig
 from phonoscope.device.local import ask_agent
+from phonoscope.exam import load_protocol
+from phonoscope.exam.conduct import needs_alert
+from phonoscope.exam.unfinished import as_stopped
 from phonoscope.home import HomeMonitor
 from phonoscope.messages import Alert, ExamSummary, topics
 from phonoscope.messages.protocol import Request
@@ -190,3 +193,34 @@ def test_only_a_monitor_may_enrol_or_withdraw_and_never_without_consent(
             gone = monitor.request(DEVICE, "withdraw", subject=SUBJECT)
             assert (gone["enrolments"]["people"], gone["health"]["state"]) == ([], "waiting")
     assert store.subjects() == ["a patient"]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "reason", "urgent", "left", "alerts"),
+    [
+        ("typical", "within_norms", False, "inconclusive", False),
+        ("inconclusive", "no_response", True, "inconclusive", False),
+        ("atypical", "weak_consonants", False, "atypical", True),
+        ("inconclusive", "wrong_words", True, "inconclusive", True),
+    ],
+)
+def test_a_stop_clears_nobody_and_hides_no_finding(verdict, reason, urgent, left, alerts):
+    summary = a_summary(verdict=verdict, urgent=urgent, reasons=(Reason(code=reason, text="t"),))
+    stopped = as_stopped(summary, load_protocol("stroke"), None)
+    assert (stopped.verdict, needs_alert(stopped)) == (left, alerts)
+
+
+def test_a_stop_or_a_mute_ends_an_enrolment_and_closes_the_microphone(room, tmp_path, analyzer):
+    room.hiss()
+    with running_agent(settings(tmp_path, home=HomeConfig(require_enrolment=True)), analyzer):
+        for verb in ("stop", "mute"):
+            asked = Request(enrolment=verb, subject="ada", consent="Ada Obi")
+            assert [ask_agent(tmp_path, "enrol", asked).health.enrolment for _ in "12"] == [
+                verb
+            ] * 2
+            assert ask_agent(tmp_path, "exam").refusal == "busy"
+            ask_agent(tmp_path, verb, Request(enrolment=verb))
+            wait_for(lambda: not room.listeners())
+            after = ask_agent(tmp_path, "enrol", asked).enrolments
+            assert (after.people, after.progress.phase) == ((), "failed")
+        assert "muted" in ask_agent(tmp_path, "enrol", replace(asked, enrolment="later")).error
