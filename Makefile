@@ -37,7 +37,7 @@ test-newest: system-packages | $(NEWEST)/pip
 	$(NEWEST)/$(PYTEST) $(TRAINING_TESTS:%=--ignore=%)
 
 bench: system-packages .venv-dev/installed .venv-peers/installed
-	$(DEV)/python -m benchmarks.speed $(DATA) --peers .venv-peers/bin/python
+	$(DEV)/python -m benchmarks.speed $(DATA) --peers .venv-peers/bin/python $(BENCH)
 
 faults fleet: system-packages .venv-dev/installed
 	PYTHONPATH=tests $(DEV)/python benchmarks/$@.py
