@@ -224,3 +224,24 @@ def test_a_stop_or_a_mute_ends_an_enrolment_and_closes_the_microphone(room, tmp_
             after = ask_agent(tmp_path, "enrol", asked).enrolments
             assert (after.people, after.progress.phase) == ((), "failed")
         assert "muted" in ask_agent(tmp_path, "enrol", replace(asked, enrolment="later")).error
+
+
+def test_an_idle_agent_reads_no_more_for_a_long_history(room, house, broker, analyzer, monkeypatch):
+    history, steps, ticks, tick = 3000, [], [], HomeMonitor.tick
+    store = house.store
+    with store.transaction():
+        for n in range(history):
+            old = a_result() if n % 3 else an_alert(episode=f"e{n}", state="acknowledged")
+            store.add(replace(old, device=DEVICE, subject=SUBJECT))
+        store.outbox.delivered(range(history + 1))
+
+    def counted_tick(home, now):
+        ticks.append(len(steps))
+        home._store._database._connection.set_progress_handler(lambda: steps.append(1), 1)
+        return tick(home, now)
+
+    monkeypatch.setattr(HomeMonitor, "tick", counted_tick)
+    room.hiss()
+    with running_agent(settings(store.state_dir, mqtt=broker.config()), analyzer):
+        wait_for(lambda: len(ticks) > 3)
+    assert 0 < ticks[3] - ticks[2] < history / 3  # instructions of SQLite's, in a second
