@@ -188,3 +188,13 @@ def test_a_live_update_keeps_the_focus_but_never_on_an_alert_that_has_changed(
     device.send(made_up.alert(urgent=True, state="acknowledged"))
     expect(page.locator("#alerts")).to_contain_text("Acknowledged elsewhere")
     assert page.locator(".notice").count() == 0
+
+
+def test_a_display_whose_subject_is_erased_goes_back_to_the_ward(start_monitor, page):
+    monitor = start_monitor()
+    monitor.store.receive([made_up.result()])
+    page.clock.install()
+    page.goto(f"{monitor.url}subject?id=p017")
+    monitor.store.erase("p017")
+    page.clock.run_for(5000)
+    page.wait_for_url(monitor.url)

@@ -91,6 +91,8 @@ async function refresh() {
       login.searchParams.set("lapsed", "1");
       return location.replace(login);
     }
+    // The page for errors shows no alerts, and so is no place to leave a screen for staff.
+    if (response.status === 404 && document.getElementById("calls")) return location.replace("/");
     if (response.redirected || response.status === 404) return location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
