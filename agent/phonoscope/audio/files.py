@@ -136,7 +136,16 @@ def _open_sound(file: BinaryIO, head: bytes) -> soundfile.SoundFile | None:
 class _SoundTrack:
     def __init__(self, sound: soundfile.SoundFile, block_s: float) -> None:
         self._sound, self.can_seek = sound, sound.seekable()
+        self._is_16_bit = sound.subtype == "PCM_16"
         self._size = max(1, min(int(block_s * sound.samplerate), _MOST_VALUES // sound.channels))
+
+    def _read(self) -> Floats:
+        """NumPy scales 16 bits to the same values as libsndfile does, in half the time."""
+        if not self._is_16_bit:
+            return np.asarray(self._sound.read(self._size, dtype="float32", always_2d=True))
+        block: Floats = self._sound.read(self._size, "int16", always_2d=True).astype(np.float32)
+        block *= np.float32(2**-15)
+        return block
 
     def chunks(self, from_s: float) -> Iterator[Chunk]:
         sound, rate = self._sound, self._sound.samplerate
@@ -144,7 +153,7 @@ class _SoundTrack:
         try:
             if from_s:
                 sound.seek(done)
-            while len(block := sound.read(self._size, dtype="float32", always_2d=True)):
+            while len(block := self._read()):
                 yield Chunk(done / rate, rate, block)
                 done += len(block)
         except soundfile.SoundFileError as error:

@@ -78,15 +78,16 @@ _CLIPPED = Reason(
 
 
 def whole_take(blocks: Iterable[Floats], rate: int, source: str) -> Floats:
-    kept, count = [np.zeros(0, np.float32)], 0
+    take, count = np.empty(LONGEST_TAKE_S * rate, np.float32), 0  # untouched pages take no memory
     for block in blocks:
-        kept.append(block)
-        count += len(block)
-        if count > LONGEST_TAKE_S * rate:
+        if count + len(block) > len(take):
             raise PhonoscopeError(
                 f"{source}: a take may last {LONGEST_TAKE_S // 60} minutes; cut it to the one task"
             )
-    return np.concatenate(kept)
+        take[count : count + len(block)] = block
+        count += len(block)
+    take.resize(count, refcheck=False)
+    return take
 
 
 @dataclass(frozen=True, slots=True)
