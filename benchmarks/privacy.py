@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,8 @@ _LEAST_PHONES = 4  # shorter words are mostly grammar, and are harder to find
 _PASSAGES, _PASSAGE_S = 50, 5
 _PARTS = 3  # a word is described by its beginning, its middle and its end
 _HELD_OUT = 20  # training speakers, since the development split has only six
-_TRIED = ((1, 1.0), (10, 1.0), (10, 0.05), (10, 0.02), (10, 0.01), (20, 0.01))
+_TRIED = ((1, 1.0), (10, 1.0), (10, 0.05), (10, 0.02), (20, 0.01), (30, 0.005), (40, 0.005))
+_REPEATS = 10  # the stream is random, and one run of it would add luck to the figure
 _ALPHAS = np.logspace(-3, 3, 7)
 
 
@@ -94,9 +96,9 @@ Reader = Callable[[Talker], Floats]
 """Gives an estimate of each frame's features, from what is published."""
 
 
-def _context(talker: Talker, window_s: int, drawn: float) -> Doubles:
+def _context(talker: Talker, recent: RecentShares, window_s: int) -> Doubles:
     """For each second, all that was published from well before it until well after it."""
-    published = RecentShares(window_s, drawn, seed=len(talker.truth)).add(talker.posteriors)
+    published = recent.add(talker.posteriors)
     rows = np.array([np.full(SPE.shape[1], np.nan) if row is None else row for row in published])
     reach = window_s + 3
     padded = np.pad(np.nan_to_num(rows - np.nanmean(rows, axis=0)), ((reach, reach), (0, 0)))
@@ -111,12 +113,17 @@ def _seconds(frames: Floats) -> Floats:
 
 def _stream_reader(training: Sequence[Talker], window_s: int, drawn: float) -> Reader:
     """Learns to undo the averaging, as far as a regression can."""
-    inputs = np.concatenate([_context(talker, window_s, drawn) for talker in training])
+    seeds = count()
+
+    def context(talker: Talker) -> Doubles:
+        return _context(talker, RecentShares(window_s, drawn, next(seeds)), window_s)
+
+    inputs = np.concatenate([context(talker) for talker in training])
     targets = np.concatenate([_seconds(talker.truth) for talker in training])
     model = RidgeCV(alphas=_ALPHAS).fit(inputs, targets)
 
     def estimate(talker: Talker) -> Floats:
-        seconds = _context(talker, window_s, drawn) @ model.coef_.T + model.intercept_
+        seconds = context(talker) @ model.coef_.T + model.intercept_
         return np.asarray(np.repeat(seconds, SECOND, axis=0), np.float32)
 
     return estimate
@@ -144,16 +151,21 @@ def _guess_words(
     shapes, labels = (np.concatenate(each) for each in zip(*map(examples, training), strict=True))
     priors = np.full(_WORDS, 1 / _WORDS)
     model = LinearDiscriminantAnalysis("lsqr", shrinkage="auto", priors=priors).fit(shapes, labels)
-    for shapes, labels in map(examples, tested):
-        right = labels[model.predict(shapes) == labels]
-        yield np.array([np.bincount(each, minlength=_WORDS) for each in (right, labels)], float)
+
+    def guess(talker: Talker) -> Doubles:
+        shapes, labels = examples(talker)
+        right = labels[model.predict(shapes) == labels] if len(labels) else labels
+        return np.array([np.bincount(each, minlength=_WORDS) for each in (right, labels)], float)
+
+    for talker in tested:
+        yield np.mean([guess(talker) for _ in range(_REPEATS)], axis=0)
 
 
 def _passages(talker: Talker, reader: Reader) -> tuple[Doubles, Doubles]:
     """Each passage's features second by second: as estimated, and by its aligned phones."""
-    count, width = len(talker.truth) // (SECOND * _PASSAGE_S), _PASSAGE_S * SPE.shape[1]
+    whole, width = len(talker.truth) // (SECOND * _PASSAGE_S), _PASSAGE_S * SPE.shape[1]
     estimated, true = (
-        _seconds(frames)[: count * _PASSAGE_S].reshape(count, width).astype(float)
+        _seconds(frames)[: whole * _PASSAGE_S].reshape(whole, width).astype(float)
         for frames in (reader(talker), talker.truth)
     )
     return estimated, true
@@ -196,7 +208,7 @@ def _report(
 ) -> None:
     readers: dict[str, Reader] = {"Posteriors of every 10 ms frame": lambda one: one.posteriors}
     for window_s, drawn in settings:
-        name = f"Each second, {drawn:.0%} of the frames of the last {window_s} s"
+        name = f"Each second, {100 * drawn:g}% of the frames of the last {window_s} s"
         readers[name] = _stream_reader(training, window_s, drawn)
     clock.header("What is published", f"A word, of {_WORDS}", f"A known passage, of {_PASSAGES}")
     for name, reader in readers.items():

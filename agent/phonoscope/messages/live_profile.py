@@ -21,6 +21,6 @@ class LiveProfile(Record, kw_only=True, tag_field="type", tag="profile"):
     """When it was sent, which is after the utterance has ended."""
     shares: dict[str, Share] | None
     """The share of speech frames that have each of the 15 features, in a sparse random sample
-    of about the last half minute of speech. None for a voice's first seconds."""
+    of about the last minute of speech. None for a voice's first seconds."""
     healthy: dict[str, Share] | None
     """The same for healthy speech in a quiet room. None where no norms apply."""

@@ -21,11 +21,11 @@ from phonoscope.service.microphone_source import MicrophoneSource
 from phonoscope.speakers.diarization import MOST_VOICES
 from phonoscope.text.language import language_code, place_spoken_language
 
-WINDOW_S, DRAWN = 20, 0.01
-"""At these, benchmarks/PRIVACY.md finds words no better than by chance. A plain average of
-every frame gives some away."""
+WINDOW_S, DRAWN = 40, 0.005
+"""At these, benchmarks/PRIVACY.md finds words about as often as chance does. A plain average
+of every frame gives some away."""
 _FADE = 0.9  # of earlier draws, each second: chosen by hand, to steady the plot
-_LEAST_DRAWN = 20  # chosen by hand: the shares of fewer frames are mostly chance
+_LEAST_DRAWN = 15  # chosen by hand: the shares of fewer frames are mostly chance
 _SECOND = round(1 / FRAME_S)
 _MOST_WAITING = 30  # seconds of speech: more than the longest utterance holds
 
