@@ -64,9 +64,25 @@ def standardise(cepstra: Floats, spec: CnnSpec) -> Floats:
     return np.ascontiguousarray((cepstra - mean) / scale)
 
 
+Bytes = NDArray[np.int8]
+
+
+def _by_frame(masks: Mask) -> Bytes:
+    """(masks, 13, 44): every bit set where a frame is shown."""
+    return -np.repeat(masks, _CELL_FRAMES, axis=2).view(np.int8)
+
+
+def _patches(values: Bytes) -> Bytes:
+    """(..., 13, 44) as the front half takes it: (..., 12, 44, 4), with 0 past the end."""
+    patches = np.zeros((*values[..., 1:, :].shape, 4), np.int8)
+    for place, rows in ((0, values[..., :-1, :]), (2, values[..., 1:, :])):
+        patches[..., place], patches[..., :-1, place + 1] = rows, rows[..., 1:]
+    return patches
+
+
 class _Sharing(NamedTuple):
-    masks: Mask
-    """The few that the front half must see."""
+    masks: Bytes
+    """The few that the front half must see, as patches."""
     positions: Ints
     """For each of the many, which of the front half's outputs make up its own."""
 
@@ -89,7 +105,7 @@ def _sharing(packed: bytes, shape: tuple[int, ...]) -> _Sharing | None:
     way = np.where(is_odd, 2 * following + inverted, 2 * inverted + following)
     source = len(_EVERY_PAIR) * (np.cumsum(is_new) - 1)[:, None] + way
     within = np.arange(_ROWS * _COLUMNS).reshape(_ROWS, _COLUMNS)
-    return _Sharing(few, source[:, None] * within.size + within)
+    return _Sharing(_patches(_by_frame(few)), source[:, None] * within.size + within)
 
 
 class Cnn:
@@ -107,21 +123,16 @@ class Cnn:
 
     def masked_logits(self, window: Floats, masks: Mask) -> Floats:
         """One logit for each of `masks`, (masks, 13, 11). Hidden cells get the training mean."""
+        # Quantizing once, and masking the integers, costs far less than the other way round.
+        hidden = self._model.quantize(np.zeros(1, np.float32))[0]
+        shown = self._model.quantize(window) ^ hidden
         sharing = _sharing(masks.tobytes(), masks.shape) if self._halves else None
         if sharing is None:
-            return self._log_odds(self._model.run(self._masked(window, masks)))
+            return self._log_odds(self._model.run(((_by_frame(masks) & shown) ^ hidden)[..., None]))
         front, back = self._halves
-        outputs = front.run_quantized(self._masked(window, sharing.masks))
+        outputs = front.run_quantized((sharing.masks & _patches(shown)) ^ hidden)
         by_position = outputs.reshape(-1, outputs.shape[-1])
         return self._log_odds(back.run(by_position.take(sharing.positions, axis=0)))
-
-    def _masked(self, window: Floats, masks: Mask) -> NDArray[np.int8]:
-        """Quantizing once, and masking the integers, costs far less than the other way round."""
-        # A cell's four frames are chosen as one 32-bit word.
-        both = self._model.quantize(np.stack([window, np.zeros_like(window)]))
-        shown, hidden = np.ascontiguousarray(both).view(f"i{_CELL_FRAMES}")
-        cells = hidden ^ np.multiply(masks, shown ^ hidden, order="C")
-        return np.asarray(cells).view(np.int8)[..., None]
 
     @staticmethod
     def _log_odds(outputs: Floats) -> Floats:

@@ -39,6 +39,17 @@ def _set_batch(model: Any, batch: int) -> None:
             model.buffers[graph.tensors[op.inputs[1]].buffer].data = shape.view(np.uint8)
 
 
+def _take_patches(model: Any) -> None:
+    """The first convolution as a product with 2 x 2 patches, which LiteRT runs twice as fast as
+    one over a single channel. The last row goes, since the pooling drops it."""
+    (graph,) = model.subgraphs
+    op = graph.operators[0]
+    inputs, kernel, outputs = (graph.tensors[index] for index in (*op.inputs[:2], *op.outputs))
+    batch, rows, frames, filters = outputs.shape
+    inputs.shape, outputs.shape = ([batch, rows - 1, frames, depth] for depth in (4, filters))
+    kernel.shape = [filters, 1, 1, 4]
+
+
 def _kind(model: Any, op: Any) -> int:
     return int(model.operatorCodes[op.opcodeIndex].builtinCode)
 
@@ -52,6 +63,8 @@ def _half(whole: bytes, *, is_back: bool) -> bytes:
     _drop_unused(model)
     if is_back:
         _set_batch(model, _BACK_BATCH)
+    else:
+        _take_patches(model)
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
