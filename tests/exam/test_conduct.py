@@ -10,7 +10,17 @@ from phonoscope.messages.result import TYPICAL_CAVEAT, Result
 from phonoscope.messages.takes import is_set_aside
 from phonoscope.samples import TEXT
 from support.data import CLEAR, SLURRED
-from support.voices import RATE, Script, join, pa_ta_ka, quiet, spoken, vowel
+from support.voices import (
+    RATE,
+    Script,
+    join,
+    pa_ta_ka,
+    quiet,
+    spoken,
+    syllables,
+    vowel,
+    with_television,
+)
 
 STROKE = load_protocol("stroke")
 STROKE = replace(STROKE, steps=STROKE.steps[:3])  # test_language.py has its questions
@@ -92,6 +102,25 @@ def test_an_unusable_required_step_is_never_typical(sit):
     assert [step.usable for step in summary.steps] == [True, True, False]
 
 
+SLOW_PA_TA_KA = syllables([0.5] * 10, hz=200)
+UNEVEN_PA_TA_KA = syllables([0.17, 0.3, 0.2, 0.36, 0.16, 0.18] * 3, hz=200)
+
+
+@pytest.mark.parametrize(
+    ("poor", "sign"), [(SLOW_PA_TA_KA, "were slow"), (UNEVEN_PA_TA_KA, "were irregular")]
+)
+@pytest.mark.parametrize("second", ["the same", "skip"])
+def test_a_slow_or_irregular_pa_ta_ka_is_never_typical(sit, poor, sign, second):
+    summary = sit(SENTENCE, WORDS, poor, second if second == "skip" else poor)
+    assert (summary.verdict, codes(summary)[0]) == ("inconclusive", "borderline")
+    assert sign in summary.reasons[0].text and "may be slurred" in summary.handover
+
+
+def test_the_better_of_two_tries_at_pa_ta_ka_counts_and_the_other_is_told(sit):
+    summary = sit(SENTENCE, WORDS, SLOW_PA_TA_KA, PA_TA_KA)
+    assert summary.verdict == "typical" and "were slow" in summary.reasons[1].text
+
+
 def test_an_optional_step_may_go_unanswered(sit):
     steps = (STROKE.steps[0], replace(STROKE.steps[2], required=False))
     summary = sit(SENTENCE, SILENCE, SILENCE, protocol=replace(STROKE, steps=steps))
@@ -99,7 +128,7 @@ def test_an_optional_step_may_go_unanswered(sit):
 
 
 def test_an_exam_with_no_norms_at_all_has_no_verdict(sit):
-    summary = sit(PA_TA_KA, protocol=replace(STROKE, steps=STROKE.steps[2:]))
+    summary = sit(PA_TA_KA, protocol=replace(STROKE, steps=STROKE.steps[2:], reserve=()))
     assert (summary.verdict, codes(summary)) == ("inconclusive", ["no_norms"])
 
 
@@ -134,6 +163,12 @@ def test_an_examiner_and_a_patient_in_one_take_are_doubted_and_never_typical(sit
         result.screening.verdict == "inconclusive" and result.profile is None
     )
     assert result.screening.has_reason("two_voices", "extra_speech") and is_set_aside(result)
+
+
+def test_a_clear_take_with_a_voice_behind_it_is_taken_again(sit):
+    summary = sit(with_television(SENTENCE), SENTENCE, WORDS, PA_TA_KA)
+    assert sit.script.retries == ["background_speech"] and summary.verdict == "typical"
+    assert sit.messages[0].screening.verdict == "inconclusive"
 
 
 def test_two_voices_in_free_speech_are_inconclusive(sit):
@@ -280,6 +315,39 @@ def test_no_doubt_hides_slurred_speech(sit, doubt):
     summary = sit(*events, protocol=PASSAGE, set_up_examiner=doubt == "did the set-up")
     assert summary.verdict == sit.messages[0].screening.verdict == "atypical"
     assert is_set_aside(sit.messages[0]) or doubt == "too early"
+
+
+def test_a_patient_who_did_the_set_up_is_not_cleared_by_the_examiners_demonstration(sit):
+    slurred, clear = read(SLURRED, rate=RATE), spoken("man", "sentence")
+    protocol = replace(STROKE, steps=STROKE.steps[:1])
+    summary = sit(slurred, join(clear, 0.6, slurred), protocol=protocol, set_up_examiner=True)
+    assert summary.verdict == "atypical" and is_set_aside(sit.messages[0])
+
+
+def _with_reserve(sit, *events):
+    """The first answer is too short to decide, and its retry is skipped."""
+    talk, again = Step(id="talk", task="free", instruction="Talk"), PASSAGE.steps[0]
+    protocol = Protocol(name="talk", steps=(talk,), reserve=(again, replace(again, id="spare")))
+    sit.shown = []
+    short = read(CLEAR, rate=RATE)[: 3 * RATE]
+    return sit(short, "skip", *events, protocol=protocol, on_progress=sit.shown.append)
+
+
+@pytest.mark.parametrize(("sample", "verdict"), [(CLEAR, "typical"), (SLURRED, "atypical")])
+def test_an_undecided_exam_asks_for_more_speech_until_it_is_decided(sit, sample, verdict):
+    summary = _with_reserve(sit, read(sample, rate=RATE))
+    assert summary.verdict == verdict
+    assert [step.step for step in summary.steps] == ["talk", "read"]
+    assert [(each.step, each.steps) for each in (sit.shown[0], sit.shown[-1])] == [(1, 1), (2, 2)]
+
+
+def test_an_examiner_who_gives_the_further_speech_clears_nobody(sit):
+    talk = Step(id="talk", task="free", instruction="Talk")
+    protocol = Protocol(name="talk", steps=(talk,), reserve=STROKE.steps[:1])
+    short = read(CLEAR, rate=RATE)[: 3 * RATE]
+    summary = sit(short, "skip", DEMONSTRATION, protocol=protocol)
+    assert summary.verdict == "inconclusive"
+    assert {"two_voices", "voice_in_doubt"} & set(codes(summary))
 
 
 def test_two_short_answers_are_judged_together(sit):

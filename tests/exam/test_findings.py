@@ -1,12 +1,14 @@
 """What takes add up to, from made-up results."""
 
+import dataclasses
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from phonoscope.exam import Step
-from phonoscope.exam.findings import UNCONFIRMED, StepRecord, conclude
+from phonoscope.exam.findings import UNCONFIRMED, StepRecord, conclude, is_undecided
 from phonoscope.exam.scoring import Attempt
 from phonoscope.messages.result import Reason, Screening
 from support import made_up
@@ -47,6 +49,54 @@ def test_takes_that_are_too_little_alone_can_be_typical_together():
 def test_a_clear_retry_does_not_hide_what_both_takes_show_together():
     findings = conclude([record("cannot_rule_out", "typical")], None, screening("borderline"))
     assert (findings.verdict, codes(findings)) == ("inconclusive", ["borderline", "retried"])
+
+
+def test_a_typical_take_clears_nobody_unless_all_the_speech_together_does():
+    findings = conclude([record("typical")], None, screening("cannot_rule_out"))
+    assert (findings.verdict, codes(findings)) == ("inconclusive", ["cannot_rule_out"])
+
+
+def reserve(*outcomes):
+    return [
+        dataclasses.replace(record(outcome, name=f"more-{number}"), is_reserve=True)
+        for number, outcome in enumerate(outcomes)
+    ]
+
+
+@given(
+    st.sampled_from([*OUTCOMES, "accent_or_disorder"]),
+    st.lists(st.sampled_from(OUTCOMES), max_size=3),
+    st.sampled_from(OUTCOMES[:4]),
+)
+def test_further_sentences_outweigh_one_borderline_take_and_nothing_worse(first, more, together):
+    findings = conclude([record(first), *reserve(*more)], None, screening(together))
+    takes = [first, *more]
+    # The next sentence makes up for an unusable one in reserve.
+    ends = {first, *more[-1:]} - {"typical", "cannot_rule_out", "borderline"}
+    is_cleared = together == "typical" and not ends and "atypical" not in takes
+    if "borderline" in takes:
+        others = sum(outcome in ("typical", "cannot_rule_out") for outcome in more)
+        is_cleared &= takes.count("borderline") == 1 and others >= 2
+    assert (findings.verdict == "typical") == is_cleared
+    assert (findings.verdict == "atypical") == ("atypical" in (*takes, together))
+    if is_cleared and "borderline" in takes:
+        assert "just outside the healthy range" in findings.reasons[1].text
+
+
+@pytest.mark.parametrize(
+    ("outcome", "together", "is_open"),
+    [
+        ("typical", "typical", False),
+        ("typical", "cannot_rule_out", True),
+        ("cannot_rule_out", "cannot_rule_out", True),
+        ("borderline", "borderline", True),
+        ("atypical", "atypical", False),
+        ("no_response", None, False),
+        ("too_noisy", None, False),
+    ],
+)
+def test_more_speech_is_asked_for_only_where_it_can_decide(outcome, together, is_open):
+    assert is_undecided([record(outcome)], None, together and screening(together), []) == is_open
 
 
 def test_a_discarded_finding_is_told_and_prevents_typical():

@@ -39,8 +39,9 @@ def test_the_passage_covers_every_feature_and_every_phone():
 
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_every_scored_word_is_in_the_dictionary(name):
-    texts = [step.text for step in load_protocol(name).steps if step.is_scripted]
-    texts += [answer for step in load_protocol(name).steps for answer in step.possible_answers]
+    protocol = load_protocol(name)
+    texts = [step.text for step in (*protocol.steps, *protocol.reserve) if step.is_scripted]
+    texts += [answer for step in protocol.steps for answer in step.possible_answers]
     assert not [word.spelling for word in pronounce_text(" ".join(texts)) if word.guessed]
 
 
@@ -58,6 +59,8 @@ def test_a_clinic_needs_only_a_name_and_steps(tmp_path):
         (CLINIC.replace("Monday, Tuesday, Wednesday", "'???'"), "no English word"),
         (CLINIC + CLINIC.partition("steps:\n")[2], "two steps have the id 'days'"),
         (CLINIC + "    required: no\n", "no step is required"),
+        (CLINIC + "reserve:\n" + CLINIC.partition("steps:\n")[2], "two steps have the id 'days'"),
+        (CLINIC + "reserve: [{id: pa, task: ddk, instruction: Say}]\n", "`reading` or `free`"),
         (CLINIC + "version: 2\n", "later release"),
         ("name: empty\nsteps: []\n", "from 1 to"),
         ("", "name"),

@@ -11,18 +11,13 @@ from msgspec.structs import replace
 
 from phonoscope.core import PhonoscopeError
 from phonoscope.device.clock import clock_trusted
-from phonoscope.exam.findings import (
-    UNCONFIRMED,
-    StepRecord,
-    conclude,
-    differing_voices,
-    pooled_screening,
-)
+from phonoscope.exam.findings import UNCONFIRMED, StepRecord, conclude, is_undecided
 from phonoscope.exam.handover import LastKnownWell, handover, refuse_future
 from phonoscope.exam.language import hear_answer, hear_repetition, not_asked
 from phonoscope.exam.protocol import SET_UP, Protocol, Step
-from phonoscope.exam.scoring import NO_RESPONSE, Scorer
+from phonoscope.exam.scoring import NO_RESPONSE, Attempt, Scorer
 from phonoscope.exam.takes import Interruption, Take, TakeSource
+from phonoscope.exam.together import TO_CLEAR, TO_STOP, pooled_screening, voice_doubt
 from phonoscope.messages import Alert, ExamSummary, Message, Phase, Progress
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Result
@@ -123,7 +118,7 @@ class _Exam:
         self._limits.append(_NOT_SET_UP)
 
     def take_steps(self) -> None:
-        while self._index < len(self._records):
+        while self._index < len(self._records) or self._call_on_reserve():
             record = self._records[self._index]
             interruption = (
                 self._ask(record.step) if record.step.answers else self._take_step(record)
@@ -139,6 +134,23 @@ class _Exam:
                 self._discard(self._records[self._index])
             elif interruption != "discard":
                 self._index += 1
+
+    @property
+    def _scored(self) -> list[StepRecord]:
+        return [record for record in self._records if not record.step.answers]
+
+    def _call_on_reserve(self) -> bool:
+        """Adds the protocol's next step in reserve, if the exam is undecided."""
+        left = self._protocol.reserve[len(self._records) - len(self._protocol.steps) :]
+        if not (left and self._takes.can_retry):
+            return False
+        records = self._scored
+        pooled = pooled_screening(records, self._analyzer.screener, TO_STOP)
+        doubt = voice_doubt(records, self._scorer.voices, pooled)
+        if not is_undecided(records, doubt, pooled, list(self._answers.values())):
+            return False
+        self._records.append(StepRecord(left[0], is_reserve=True))
+        return True
 
     @staticmethod
     def _discard(record: StepRecord) -> None:
@@ -161,8 +173,7 @@ class _Exam:
         return None
 
     def _take_step(self, record: StepRecord) -> Interruption | None:
-        while not record.attempts or self._deserves_retry(record):
-            retry = record.attempts[-1].faults[0] if record.attempts else None
+        while (retry := self._reason_to_retry(record)) or not record.attempts:
             show = partial(self._show, notice=retry)
             take = self._takes.take(record.step, retry, show)
             if not isinstance(take, Take):
@@ -183,15 +194,17 @@ class _Exam:
         else:
             self._emit(result)
 
-    def _deserves_retry(self, record: StepRecord) -> bool:
-        codes = {fault.code for fault in record.attempts[-1].faults} - {
-            ReasonCode.NO_NORMS_FOR_LANGUAGE
-        }
+    def _reason_to_retry(self, record: StepRecord) -> Reason | None:
+        if len(record.attempts) != 1 or not self._takes.can_retry:
+            return None
+        take = record.attempts[0]
         # One silence has been confirmed already, and the alert must not wait for more.
-        earlier = self._records[: self._index]
-        if NO_RESPONSE.code in codes and any(other.is_unanswered for other in earlier):
-            return False
-        return bool(codes) and self._takes.can_retry and len(record.attempts) == 1
+        if any(other.is_unanswered for other in self._records[: self._index]) and (
+            take.has(NO_RESPONSE.code) or take.repetition_sign
+        ):
+            return None
+        faults = (each for each in take.faults if each.code != ReasonCode.NO_NORMS_FOR_LANGUAGE)
+        return next(faults, take.repetition_sign)
 
     def _show(
         self,
@@ -217,10 +230,9 @@ class _Exam:
         self._on_progress(progress)
 
     def close(self, well: LastKnownWell | None) -> ExamSummary:
-        records = [record for record in self._records if not record.step.answers]
-        answers = list(self._answers.values())
-        pooled = pooled_screening(records, self._analyzer.screener)
-        doubt = differing_voices(records, self._scorer.voices)
+        records, answers = self._scored, list(self._answers.values())
+        pooled = pooled_screening(records, self._analyzer.screener, TO_CLEAR)
+        doubt = voice_doubt(records, self._scorer.voices, pooled)
         findings = conclude(records, doubt, pooled, answers)
         if findings.verdict == "typical" and not self._takes.confirm(self._show):
             findings = conclude(records, UNCONFIRMED, pooled, answers)
@@ -246,9 +258,15 @@ class _Exam:
             for step, take in last
             if step.task == "reading" and step.is_spoken
         ]
+        # In a typical exam, a sentence outside the norms has been outweighed by the others.
+        telling = [
+            take
+            for _, take in last
+            if not (summary.verdict == "typical" and Attempt(take).is_finding)
+        ]
         summary = replace(
             summary,
-            subsystems=summarise_subsystems([take for _, take in last]),
+            subsystems=summarise_subsystems(telling),
             observations=(*repeated, *answers),
             handover=handover(summary, repeated, answers, well, clock_trusted()),
         )
@@ -256,7 +274,7 @@ class _Exam:
             self._emit(as_concluded(result, summary))
         self._emit(summary)
         if needs_alert(summary):
-            self._emit(_alert(summary))
+            self._emit(exam_alert(summary))
         self._show("finished", None)
         return summary
 
@@ -266,7 +284,7 @@ def needs_alert(summary: ExamSummary) -> bool:
     return summary.urgent or summary.verdict == "atypical" or has_missed
 
 
-def _alert(summary: ExamSummary) -> Alert:
+def exam_alert(summary: ExamSummary) -> Alert:
     return Alert(
         bundle=summary.bundle,
         norms=summary.norms,

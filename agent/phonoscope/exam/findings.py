@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 
 from phonoscope.exam.protocol import Step
 from phonoscope.exam.scoring import NO_RESPONSE, Attempt
-from phonoscope.exam.voices import Voices
 from phonoscope.messages import Observation, StepOutcome
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import TYPICAL_CAVEAT, Reason, Screening, Verdict
-from phonoscope.messages.takes import VOICE_DOUBTS, is_set_aside
-from phonoscope.pipeline.pooling import RecordingPool
-from phonoscope.pipeline.screener import Screener
+from phonoscope.messages.takes import VOICE_DOUBTS
 from phonoscope.pipeline.tasks import CONNECTED_TASKS
 
 _ACT = "Check on the person now, and get emergency help if this is new."
@@ -34,7 +30,7 @@ _ANOTHER_ANSWERED = Reason(
 )
 _ANOTHER_WAS_CLEAR = Reason(
     code=ReasonCode.VOICE_IN_DOUBT,
-    text="The words sounded slurred, so do not rely on the clear speech in another step, which may "
+    text="A take sounded slurred, so do not rely on the clear speech in another, which may "
     "not be the patient's. Take the exam again, and stay silent after each beep.",
 )
 _FINDING_DISCARDED = Reason(
@@ -45,6 +41,11 @@ _FINDING_DISCARDED = Reason(
 _TYPICAL_TOGETHER = Reason(
     code=ReasonCode.WITHIN_NORMS,
     text=f"One take alone was not enough, and together they are typical. {TYPICAL_CAVEAT}",
+)
+_OUTWEIGHED = Reason(
+    code=ReasonCode.RETRIED,
+    text="This take alone was just outside the healthy range. With the further speech that was "
+    "then asked for, it is within it.",
 )
 UNCONFIRMED = Reason(
     code=ReasonCode.VOICE_IN_DOUBT,
@@ -59,6 +60,7 @@ class StepRecord:
     """Those that count, in order."""
     discarded: list[Attempt] = field(default_factory=list)
     """Those that the operator went back on."""
+    is_reserve: bool = False
 
     @property
     def usable(self) -> Attempt | None:
@@ -68,6 +70,12 @@ class StepRecord:
     def counted(self) -> list[Attempt]:
         """The usable take, and any that was too little to go by alone."""
         return [each for each in self.attempts if each is self.usable or each.needs_more_speech]
+
+    @property
+    def needs_more_speech(self) -> bool:
+        """Whether the exam's other connected speech can make up for its last take."""
+        is_connected = self.step.task in CONNECTED_TASKS
+        return is_connected and bool(self.attempts) and self.attempts[-1].needs_more_speech
 
     @property
     def verdict(self) -> Verdict:
@@ -93,7 +101,7 @@ class Findings:
     steps: tuple[StepOutcome, ...]
 
 
-def _names(records: Sequence[StepRecord]) -> str:
+def step_names(records: Sequence[StepRecord]) -> str:
     return ", ".join(dict.fromkeys(f"'{record.step.id}'" for record in records))
 
 
@@ -101,45 +109,11 @@ def _about(record: StepRecord, reason: Reason) -> Reason:
     return Reason(code=reason.code, text=f"Step '{record.step.id}': {reason.text}")
 
 
-def pooled_screening(records: Sequence[StepRecord], screener: Screener) -> Screening | None:
-    """All the connected speech as one sample, where some take could not decide by itself."""
-    takes = [
-        attempt
-        for record in records
-        if record.step.task in CONNECTED_TASKS
-        for attempt in record.counted
-        if not is_set_aside(attempt.result)
-    ]
-    if len(takes) < 2 or all(take.result.screening.verdict != "inconclusive" for take in takes):
-        return None
-    pool = RecordingPool(screener)
-    for take in takes:
-        pool.add(take.evidence)
-    return pool.result(source="").screening
-
-
-def differing_voices(records: Sequence[StepRecord], voices: Voices) -> Reason | None:
-    """An examiner who answers one prompt is given away by the patient's voice after another."""
-    heard = [
-        (record, take, take.voice) for record in records for take in record.counted if take.voice
-    ]
-    for (first, one, voice), (second, other, other_voice) in combinations(heard, 2):
-        is_clear = "typical" in (one.result.screening.verdict, other.result.screening.verdict)
-        imprecision = max(one.imprecision, other.imprecision) if is_clear else 0
-        if voices.differ(voice, other_voice, imprecision):
-            text = (
-                f"The voice seems to change within {_names([first, second])}. Take the exam "
-                "again, with only the patient speaking after each beep."
-            )
-            return Reason(code=ReasonCode.TWO_VOICES, text=text)
-    return None
-
-
 def _emergencies(records: Sequence[StepRecord]) -> list[Reason]:
     required = [record for record in records if record.step.required]
     reasons = []
     if silent := [record for record in required if record.is_unanswered]:
-        text = f"No speech followed the prompt in {_names(silent)}. {_ACT}"
+        text = f"No speech followed the prompt in {step_names(silent)}. {_ACT}"
         reasons.append(Reason(code=NO_RESPONSE.code, text=text))
     if sum(attempt.has_wrong_words for record in required for attempt in record.attempts) >= 2:
         reasons.append(_WRONG_WORDS)
@@ -147,16 +121,18 @@ def _emergencies(records: Sequence[StepRecord]) -> list[Reason]:
 
 
 def _gaps(records: Sequence[StepRecord], *, has_enough_speech: bool) -> list[Reason]:
+    """A step in reserve that was unusable is made up for by the next one."""
     required = [record for record in records if record.step.required]
     reasons = [
         _about(record, fault)
         for record in required
-        if record.attempts and not (has_enough_speech and record.attempts[-1].needs_more_speech)
+        if record.attempts and not (has_enough_speech and record.needs_more_speech)
+        if not (record.is_reserve and record is not records[-1])
         for fault in record.attempts[-1].faults
         if fault.code != NO_RESPONSE.code
     ]
     if missing := [record for record in required if not record.attempts]:
-        text = f"The exam is incomplete, without {_names(missing)}. Take it again, to the end."
+        text = f"The exam is incomplete, without {step_names(missing)}. Take it again, to the end."
         reasons.append(Reason(code=ReasonCode.INTERRUPTED, text=text))
     for record in records:
         if any(attempt.is_finding for attempt in record.discarded):
@@ -174,7 +150,8 @@ def _notes(records: Sequence[StepRecord]) -> list[Reason]:
         own = record.usable.result.screening.reasons if record.usable else ()
         notes += [_about(record, each) for each in own if each.code == ReasonCode.HOARSE_VOICE]
         if record.usable and len(record.attempts) > 1:
-            cause = record.attempts[0].faults[0].text.partition(". ")[0].rstrip(".")
+            first = record.attempts[0]
+            cause = (first.repetition_sign or first.faults[0]).text.partition(". ")[0].rstrip(".")
             text = f"It took a second try. The first time: {cause}."
             notes.append(_about(record, Reason(code=ReasonCode.RETRIED, text=text)))
         if any(attempt.left_out_examiner for attempt in record.counted):
@@ -189,6 +166,26 @@ def _notes(records: Sequence[StepRecord]) -> list[Reason]:
 def _signs(screening: Screening) -> list[Reason]:
     reasons = screening.reasons if screening.is_outside_norms else ()
     return [reason for reason in reasons if reason.code != ReasonCode.UNKNOWN_LANGUAGE]
+
+
+def _repetition_signs(records: Sequence[StepRecord]) -> list[Reason]:
+    """The task asks for the person's best, so only a second take that is healthy undoes a sign."""
+    signs = []
+    for record in records:
+        takes = [record.usable] if record.usable else record.attempts
+        signs += [_about(record, sign) for take in takes if (sign := take.repetition_sign)]
+    return signs
+
+
+def _outweighed(records: Sequence[StepRecord]) -> StepRecord | None:
+    """The one take outside the norms, if it is a borderline sentence and more speech followed."""
+    found = [(r, r.usable) for r in records if r.usable and r.usable.is_finding]
+    if len(found) != 1:
+        return None
+    record, take = found[0]
+    more = [a.result.speech_s for r in records if r.is_reserve for a in r.counted if a is not take]
+    is_slight = record.step.task in CONNECTED_TASKS and take.has(ReasonCode.BORDERLINE)
+    return record if is_slight and len(more) > 1 and sum(more) > take.result.speech_s else None
 
 
 def _missed(answers: Sequence[Observation]) -> list[Reason]:
@@ -209,14 +206,34 @@ def _doubt_of_clear_speech(records: Sequence[StepRecord]) -> Reason | None:
     return next((_about(record, _ANOTHER_WAS_CLEAR) for record in slurred), None)
 
 
+def is_undecided(
+    records: Sequence[StepRecord],
+    doubt: Reason | None,
+    pooled: Screening | None,
+    answers: Sequence[Observation],
+) -> bool:
+    """Whether more speech could settle the verdict. No alert waits for it."""
+    # What is missing or spoilt in the protocol's own steps, no more speech can make up for.
+    fixed = [record for record in records if not (record.is_reserve and record.attempts)]
+    if _emergencies(records) or _missed(answers) or _gaps(fixed, has_enough_speech=True):
+        return False
+    if doubt and doubt.code == ReasonCode.TWO_VOICES:
+        return False
+    of_speech = [record for record in records if record.step.task != "ddk"]
+    return conclude(of_speech, doubt, pooled).verdict == "inconclusive"
+
+
 def conclude(
     records: Sequence[StepRecord],
     doubt: Reason | None,
     pooled: Screening | None,
     answers: Sequence[Observation] = (),
 ) -> Findings:
-    """`doubt` is why the speech may not all be the patient's. It never takes a finding away, and
-    neither does a clear take or `pooled`."""
+    """`doubt` is why the speech may not all be the patient's. It never takes a finding away.
+
+    Nor does a clear take. `pooled` must be `typical` for the exam to be, and takes away no more
+    than one borderline sentence.
+    """
     verdicts = [record.verdict for record in records]
     together = pooled.verdict if pooled else "inconclusive"
     emergencies, gaps = (
@@ -235,7 +252,13 @@ def conclude(
         signs = [
             Reason(code=r.code, text=f"All takes together: {r.text}") for r in _signs(pooled)
         ] or signs
-    reasons = [*emergencies, *signs, *_missed(answers), *([doubt] if doubt else []), *gaps]
+    others = [*_repetition_signs(records), *_missed(answers), *([doubt] if doubt else []), *gaps]
+    notes = _notes(records)
+    if together == "typical" and not (emergencies or others) and (slight := _outweighed(records)):
+        signs, notes = [], [_about(slight, _OUTWEIGHED), *notes]
+    reasons = [*emergencies, *signs, *others]
+    if pooled and together != "typical" and is_clear and not reasons:
+        reasons = [reason for reason in pooled.reasons if reason not in notes]
     if any(reason.code in VOICE_DOUBTS for reason in reasons):
         verdicts = ["inconclusive" if verdict == "typical" else verdict for verdict in verdicts]
     verdict: Verdict = "atypical" if "atypical" in (*verdicts, together) else "inconclusive"
@@ -246,17 +269,10 @@ def conclude(
             step=record.step.id,
             task=record.step.task,
             required=record.step.required,
-            usable=bool(record.usable)
-            or (
-                together == "typical"
-                and bool(record.attempts)
-                and record.attempts[-1].needs_more_speech
-            ),
+            usable=bool(record.usable) or (together == "typical" and record.needs_more_speech),
             verdict=step_verdict,
             result=record.attempts[-1].result.id if record.attempts else None,
         )
         for record, step_verdict in zip(records, verdicts, strict=True)
     )
-    return Findings(
-        verdict, bool(emergencies), (*(reasons or [_NO_NORMS]), *_notes(records)), steps
-    )
+    return Findings(verdict, bool(emergencies), (*(reasons or [_NO_NORMS]), *notes), steps)

@@ -11,7 +11,7 @@ from phonoscope.config.typed_yaml import read_yaml
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.phonology import IS_VOWEL
 from phonoscope.messages.result import Task
-from phonoscope.pipeline.tasks import LONGEST_TAKE_S, TASKS
+from phonoscope.pipeline.tasks import CONNECTED_TASKS, LONGEST_TAKE_S, TASKS
 from phonoscope.text.lexicon import pronounce_text
 
 _FOLDER = Path(__file__).with_name("protocols")
@@ -24,6 +24,7 @@ MONTHS = (
     *("October", "November", "December"),
 )
 _MOST_STEPS = 50  # far beyond any clinical protocol; it bounds a summary's size
+_MOST_IN_RESERVE = 5
 
 Name = Annotated[
     str,
@@ -101,13 +102,19 @@ class Protocol(Section, frozen=True, kw_only=True):
     limits: tuple[Sentence, ...] = ()
     """What the exam cannot tell. The summary repeats it."""
     steps: tuple[Step, ...]
+    reserve: Annotated[tuple[Step, ...], Meta(max_length=_MOST_IN_RESERVE)] = ()
+    """More connected speech. After the steps, each is asked for while the exam is undecided."""
 
     def __post_init__(self) -> None:
         if self.version > _VERSION:
             raise ValueError("this protocol is for a later release; upgrade Phonoscope")
         if not 1 <= len(self.steps) <= _MOST_STEPS:
             raise ValueError(f"`steps` must list from 1 to {_MOST_STEPS} steps")
-        ids = [step.id for step in self.steps]
+        if any(step.answers or step.task not in CONNECTED_TASKS for step in self.reserve):
+            raise ValueError(
+                "a step in `reserve` needs the task `reading` or `free`, and takes no `answers`"
+            )
+        ids = [step.id for step in (*self.steps, *self.reserve)]
         if repeated := next((name for name in ids if ids.count(name) > 1), None):
             raise ValueError(f"two steps have the id {repeated!r}; rename one")
         if not any(step.required and not step.answers for step in self.steps):

@@ -26,6 +26,12 @@ from phonoscope.verdict.score import contributions
 _MOST_LOST_S = 0.25  # one block of the microphone's, which is about a syllable
 # Training speakers' sentences, cut into words, gave 0.7 ± 0.7, and 3.2 ± 0.5 once slurred.
 _SLURRED_Z = 2.0
+# Of the healthy range's top, which is of one syllable. No healthy train of pa-ta-ka or of spliced
+# syllables passed it in quiet, and 2 of 44 real ones of pa or ta did.
+_CLEARLY_IRREGULAR = 1.25
+# None of the tuning speakers' own takes was below, and 1% in rooms. Over half were with a second
+# voice 6 dB down.
+_LEAST_BACKGROUND_DB = 22.0
 
 NO_RESPONSE = Reason(
     code=ReasonCode.NO_RESPONSE,
@@ -50,6 +56,11 @@ _EXTRA_SPEECH = Reason(
     text="The prompt was said twice, or with other speech, so two people may have spoken. Take it "
     "again, with only the patient speaking after the beep.",
 )
+_TALKED_OVER = Reason(
+    code=ReasonCode.BACKGROUND_SPEECH,
+    text="Someone else spoke at the same time. Take it again, with only the patient speaking, and "
+    "any television turned off.",
+)
 _TOO_EARLY = Reason(
     code=ReasonCode.TOO_EARLY,
     text="The speech began before the beep, so its start was missed. Wait for the beep.",
@@ -61,6 +72,7 @@ _PLAIN_WORDS: dict[str, str] = {
     "the microphone and with other sounds turned off.",
 }
 _UNMATCHED = (ReasonCode.TEXT_MISMATCH, ReasonCode.TEXT_UNVERIFIED)
+_BLURS_ANYONE = (ReasonCode.WHISPERED, ReasonCode.GATED, ReasonCode.MUSIC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +83,7 @@ class Attempt:
     evidence: Evidence = field(default_factory=Evidence)
     voice: Embedding | None = None
     imprecision: float = 0.0
-    """Of single words, which get no verdict of their own: a z-score against sentences."""
+    """A z-score against sentences, which a take has even where it gets no verdict."""
     left_out_examiner: bool = False
 
     def has(self, *codes: str) -> bool:
@@ -99,6 +111,24 @@ class Attempt:
     def is_finding(self) -> bool:
         """Of the speech. A hoarse voice alone is none."""
         return self.result.screens_speech and self.result.screening.is_outside_norms
+
+    @property
+    def repetition_sign(self) -> Reason | None:
+        """Syllables that were clearly slow or irregular. That alone is never `atypical`."""
+        repetition, signs = self.result.repetition, []
+        if not repetition:
+            return None
+        rate, norm = repetition.rate, repetition.rate_norm
+        if rate and norm and rate < norm.low:
+            signs.append(f"slow ({rate:.1f} a second, where {norm.low:.1f} or more is healthy)")
+        spread, norm = repetition.irregularity_percent, repetition.irregularity_percent_norm
+        if spread and norm and spread > _CLEARLY_IRREGULAR * norm.high:
+            signs.append(f"irregular ({spread:.0f}%, where up to {norm.high:.0f}% is healthy)")
+        text = (
+            f"The syllables were {' and '.join(signs)}. A disorder can do this, and so can a pause "
+            "or an echo. They should be as quick and even as possible, in one breath."
+        )
+        return Reason(code=ReasonCode.BORDERLINE, text=text) if signs else None
 
     @property
     def sounds_slurred(self) -> bool:
@@ -156,6 +186,13 @@ def _doubted(doubts: Sequence[Reason], candidates: Sequence[Attempt]) -> Attempt
         result = _unmeasured(worst, *doubts, *faults)
     result = replace(result, voices=(), voice_number=None)  # or one of them may show as typical
     return Attempt(result, imprecision=max(each.imprecision for each in candidates))
+
+
+def _may_hide_a_voice(attempt: Attempt) -> bool:
+    """Behind speech that could help to clear the patient. That voice may be the patient's own."""
+    background_db = attempt.result.quality.background_db
+    could_clear = not attempt.is_finding and (not attempt.faults or attempt.needs_more_speech)
+    return could_clear and background_db is not None and background_db < _LEAST_BACKGROUND_DB
 
 
 def lost_sound(take: Take, *, is_silent: bool) -> bool:
@@ -216,8 +253,9 @@ class Scorer:
             ):
                 return attempt
             return _doubted([_ONLY_EXAMINER if is_set_up else _ONLY_OVERHEARD], [theirs])
-        # Without a set-up, the voice that was left out may be the patient's.
-        if not is_set_up and (theirs.result.screening.is_outside_norms or theirs.sounds_slurred):
+        # The voice that was left out may be the patient's: even a set-up can be done by them.
+        is_unclear = theirs.result.screening.is_outside_norms or theirs.sounds_slurred
+        if is_unclear or self.voices.examiner_is_unclear:
             return _doubted([_TWO_VOICES], [attempt, theirs])
         return dataclasses.replace(attempt, left_out_examiner=True)
 
@@ -236,7 +274,7 @@ class Scorer:
             wrong = [r for r in as_one.screening.reasons if r.code in _UNMATCHED and pauses is None]
             return _doubted([_TWO_VOICES, *wrong], [attempt, Attempt(as_one)])
         if pauses is None:
-            return attempt
+            return _doubted([_TALKED_OVER], [attempt]) if _may_hide_a_voice(attempt) else attempt
         sides = (side for at in pauses for side in np.split(samples, [round(at * analyzer.rate)]))
         return _doubted([_EXTRA_SPEECH], [attempt, *(self._judge(step, side) for side in sides)])
 
@@ -258,15 +296,13 @@ class Scorer:
                     r for r in result.screening.reasons if r.code == ReasonCode.SEVERAL_VOICES
                 ]
                 result = _unmeasured(result, usability.TEXT_MISMATCH, *several)
-        imprecision = (
-            max(self._imprecision(v.evidence, is_whole=is_whole) for v in voices)
-            if step.task == "word"
-            else 0
-        )
+        imprecision = max(self._imprecision(v.evidence, is_whole=is_whole) for v in voices)
+        if result.screening.has_reason(*_BLURS_ANYONE):
+            imprecision = 0
         return Attempt(_plainly(result), voices[0].evidence, voices[0].embedding, imprecision)
 
     def _imprecision(self, evidence: Evidence, *, is_whole: bool) -> float:
-        """Single words have no norms. Anyone says them slowly, so only precision counts.
+        """Anyone says single words slowly, so only precision counts.
 
         With the text and without it: their mean moved least when sentences were cut into words.
         """

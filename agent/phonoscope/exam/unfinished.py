@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from phonoscope.device.clock import clock_trusted
-from phonoscope.exam.conduct import _alert, needs_alert
+from phonoscope.exam.conduct import exam_alert, needs_alert
 from phonoscope.exam.handover import LastKnownWell, handover
 from phonoscope.exam.protocol import Protocol
 from phonoscope.messages import ExamSummary, Message
@@ -80,7 +80,7 @@ def conclusions(store: Store, markers: Iterable[Marker]) -> list[Message]:
             summary = _as_killed(marker, [each for each in stored if isinstance(each, Result)])
             lacking.append(summary)
         if needs_alert(summary) and not store.episode(summary.device, summary.exam):
-            lacking.append(_alert(summary))
+            lacking.append(exam_alert(summary))
         if len(lacking) == before:
             exam_markers.remove(store, marker.exam)
     return lacking

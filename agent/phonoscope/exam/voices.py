@@ -5,11 +5,14 @@ Voices are kept as embeddings, in memory, until the exam ends.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from phonoscope.core.arrays import Floats, runs
+from phonoscope.core.arrays import Floats, Sums, runs
+from phonoscope.measures.evidence import Evidence
+from phonoscope.measures.profile import compare
 from phonoscope.measures.reading import measure_reading
 from phonoscope.measures.utterance import Utterance
 from phonoscope.models.posteriors import FRAME_S
@@ -17,13 +20,14 @@ from phonoscope.models.speaker_encoder import Embedding
 from phonoscope.pipeline.analyzer import Analyzer
 from phonoscope.speakers.diarization import Diarizer
 from phonoscope.text.lexicon import Word
+from phonoscope.verdict.score import points
 
 # Chosen by hand: less speech than this says too little of a voice.
 _LEAST_SET_UP_S, _LEAST_OVERHEARD_S = 3.0, 1.5
 # Similarities, from 56 exams staged with speakers whom the encoder never heard, half in rooms.
 _EXAMINER = 2.0  # to the set-up: 95% of the examiners' takes were above, and 99% of others' below
-_TWO_PEOPLE = -3.5  # between steps: no lone patient was below
-_SUSPICION_PER_Z = 3.0  # chosen by hand, to part healthy people from examiners with patients
+_LIKE_EXAMINER = 1.0  # of all the answers together, which tell more than one take
+_UNCLEAR_POINTS = 1.5  # between the tuning speakers' sentences as read, and slurred
 
 # Chosen by hand: a word or two more is a slip, and not another speaker.
 _SPLITS = 4
@@ -65,18 +69,37 @@ class Parted(NamedTuple):
     rest: Floats
 
 
+@dataclass(frozen=True, slots=True)
+class _Talker(Sums):
+    voice: Embedding = field(default_factory=Embedding)
+    evidence: Evidence = field(default_factory=Evidence)
+
+
 class Voices:
     """Of one exam."""
 
     def __init__(self, analyzer: Analyzer) -> None:
         self._analyzer, self._encoder = analyzer, analyzer.speaker_encoder
-        self._set_up: Embedding | None = None
-        self._overheard: list[Embedding] = []
+        self._set_up: _Talker | None = None
+        self._overheard: list[_Talker] = []
 
     @property
     def is_set_up(self) -> bool:
         """If not, the examiner is a guess: whoever has spoken most before the beeps."""
         return self._set_up is not None
+
+    @property
+    def _examiner(self) -> _Talker | None:
+        return self._set_up or _longest(self._overheard, _LEAST_OVERHEARD_S)
+
+    @property
+    def examiner_is_unclear(self) -> bool:
+        """If so, the voice that was learned may be the patient's."""
+        examiner, analyzer = self._examiner, self._analyzer
+        if not (examiner and examiner.evidence.speech_s):
+            return False
+        measures = compare(examiner.evidence, analyzer.norms)
+        return points(measures, analyzer.rules.free) > _UNCLEAR_POINTS
 
     def set_up(self, samples: Floats) -> bool:
         """False if no voice was heard for long enough."""
@@ -84,28 +107,29 @@ class Voices:
         return self.is_set_up
 
     def overhear(self, blocks: Sequence[Floats]) -> None:
-        for voice in self._heard(blocks) if blocks and not self.is_set_up else ():
+        for talker in self._heard(blocks) if blocks and not self.is_set_up else ():
             for index, earlier in enumerate(self._overheard):
-                if self._similarity(earlier, voice) > 0:
-                    self._overheard[index] += voice
+                if self.similarity(earlier.voice, talker.voice) > 0:
+                    self._overheard[index] += talker
                     break
             else:
-                self._overheard.append(voice)
+                self._overheard.append(talker)
 
-    def _heard(self, blocks: Sequence[Floats]) -> list[Embedding]:
+    def _heard(self, blocks: Sequence[Floats]) -> list[_Talker]:
         voices = self._analyzer.voices(blocks, (), "free", None)
-        return [voice.embedding for voice in voices if voice.embedding.seconds]
+        return [_Talker(each.embedding, each.evidence) for each in voices if each.embedding.seconds]
 
-    def _similarity(self, one: Embedding, other: Embedding) -> float:
+    def similarity(self, one: Embedding, other: Embedding) -> float:
         return self._encoder.similarity(one, other, "same_recording")
 
-    def differ(self, one: Embedding, other: Embedding, imprecision: float = 0.0) -> bool:
-        """`imprecision` is of one, where the other was clear. That too suggests two people."""
-        return self._similarity(one, other) < _TWO_PEOPLE + _SUSPICION_PER_Z * max(imprecision, 0)
+    def is_like_examiner(self, answers: Embedding) -> bool:
+        """All of an exam's answers can show what was too unsure in each take to cut it out."""
+        examiner = self._examiner
+        return examiner is not None and self.similarity(answers, examiner.voice) > _LIKE_EXAMINER
 
     def part(self, samples: Floats) -> Parted:
         """Cuts the examiner's turns out of a take."""
-        examiner = self._set_up or _longest(self._overheard, _LEAST_OVERHEARD_S)
+        examiner = self._examiner and self._examiner.voice
         is_theirs, rate = np.zeros(len(samples), bool), self._analyzer.rate
         if examiner:
             spans, voices = defaultdict(list), defaultdict[int | None, Embedding](Embedding)
@@ -119,10 +143,10 @@ class Voices:
                     voices[turn.speaker] += turn.voice.embedding
             for speaker, voice in voices.items():
                 for span in spans[speaker]:
-                    is_theirs[span] = self._similarity(voice, examiner) > _EXAMINER
+                    is_theirs[span] = self.similarity(voice, examiner) > _EXAMINER
         return Parted(samples[is_theirs], samples[~is_theirs])
 
 
-def _longest(voices: Iterable[Embedding], least_s: float) -> Embedding | None:
-    enough = (voice for voice in voices if voice.seconds >= least_s)
-    return max(enough, key=lambda voice: voice.seconds, default=None)
+def _longest(talkers: Iterable[_Talker], least_s: float) -> _Talker | None:
+    enough = (talker for talker in talkers if talker.voice.seconds >= least_s)
+    return max(enough, key=lambda talker: talker.voice.seconds, default=None)

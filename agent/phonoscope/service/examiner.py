@@ -10,7 +10,7 @@ from phonoscope import exam
 from phonoscope.audio.microphone import Microphone
 from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
-from phonoscope.exam.conduct import _alert, fresh_subject, needs_alert
+from phonoscope.exam.conduct import exam_alert, fresh_subject, needs_alert
 from phonoscope.exam.handover import LastKnownWell
 from phonoscope.exam.unfinished import as_stopped
 from phonoscope.messages import Alert, ExamSummary, Message, Progress
@@ -93,7 +93,7 @@ class Examiner:
         elif isinstance(message, Alert) and self._summary:
             if not needs_alert(self._summary):
                 return
-            message = _alert(self._summary)
+            message = exam_alert(self._summary)
         self._messages.append(message)
 
     def _note(self, progress: Progress) -> None:

@@ -36,3 +36,19 @@ steps:
     task: free
     instruction: In bed, what is under your head?
     answers: [pillow, cushion]
+reserve:
+  - id: second-sentence
+    task: reading
+    instruction: One more sentence. Say
+    text: They heard him speak on the radio last night.
+    pause_s: 2
+  - id: third-sentence
+    task: reading
+    instruction: And now say
+    text: She keeps a jar of honey in the kitchen.
+    pause_s: 2
+  - id: fourth-sentence
+    task: reading
+    instruction: This is the last one. Say
+    text: The children took the bus back to the village.
+    pause_s: 2
