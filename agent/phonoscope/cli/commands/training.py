@@ -112,7 +112,7 @@ def evaluate_command(
         list[str] | None, Option(metavar="NAME", help="For voice: this table alone. Repeatable.")
     ] = None,
     tuning: Annotated[
-        bool, Option("--tuning", help="For home: training speakers, rooms and noise only.")
+        bool, Option("--tuning", help="For home and exams: no test speaker, room or noise.")
     ] = False,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="For home: each enrolment's outcome, as JSON.")
@@ -135,8 +135,10 @@ def evaluate_command(
 
     if table and only != "voice":
         raise PhonoscopeError("--table goes with --only voice")
-    if (tuning or output or variation) and only != "home":
-        raise PhonoscopeError("--tuning, --output and --variation go with --only home")
+    if (output or variation) and only != "home":
+        raise PhonoscopeError("--output and --variation go with --only home")
+    if tuning and only not in ("home", "exams"):
+        raise PhonoscopeError("--tuning goes with --only home or --only exams")
     if (cards or as_json) and (only == "voice" or variation):
         raise PhonoscopeError(
             "--only voice and --variation print tables, and take no --cards or --json"
@@ -146,7 +148,7 @@ def evaluate_command(
             "a card holds figures from the test splits, so --tuning takes no --cards"
         )
     with options.training_imports():
-        from phonoscope_training.evaluation import home, voice
+        from phonoscope_training.evaluation import exams, home, voice
         from phonoscope_training.evaluation.run import Part, evaluate
         from phonoscope_training.evaluation.tables import overall_table
         from phonoscope_training.plan import plan_of
@@ -166,6 +168,8 @@ def evaluate_command(
     for part in [only] if only else get_args(Part):
         if part == "home":
             figures = home.measure(data, analyzer, Workspace(work), cards, output, tuning=tuning)
+        elif tuning:
+            figures = exams.tuning_figures(analyzer, data, Workspace(work))
         else:
             figures = evaluate(part, analyzer, data, Workspace(work), plan, cards)
         measured += len(figures)
