@@ -20,12 +20,13 @@ from support.data import CLEAR, SLURRED
 from support.voices import RATE, join, man, spoken, with_television
 
 clear, slurred = read(CLEAR, rate=RATE), read(SLURRED, rate=RATE)
+questions = np.array_split(spoken("man", "questions"), 3)
 
 
 def interview(level_db=0):
     """A healthy man says twice as much as the patient."""
     first, second = np.array_split(slurred[: 8 * RATE] * np.float32(10 ** (level_db / 20)), 2)
-    return join(man(), 0.4, first, 0.4, man(), 0.4, second, 0.4, man())
+    return join(questions[0], 0.4, first, 0.4, questions[1], 0.4, second, 0.4, questions[2])
 
 
 def saved(folder, name, samples):
@@ -42,7 +43,7 @@ def test_an_interview_gets_the_patients_verdict_and_names_their_turns(analyzer, 
     result = analyzer.analyze_samples(interview(level_db), RATE)
     assert (result.screening.verdict, result.voice_number) == ("atypical", 2)
     assert len(result.voices) == 2 and result.voices[0].verdict != "atypical"
-    question_s = len(man()) / RATE + 0.4
+    question_s = len(questions[0]) / RATE + 0.4
     starts = [turn.start_s for turn in result.turns]
     assert starts == pytest.approx([question_s, 2 * question_s + 4.4], abs=0.8)
     assert codes(result)[-1] == "several_voices"

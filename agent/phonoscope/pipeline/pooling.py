@@ -18,8 +18,8 @@ from phonoscope.verdict.judgement import read_the_prompt
 
 _SAME_ALONE, _SAME_IN_COMPANY = -1.5, 0.0
 """The least similarity at which a voice joins a pool. A file of one voice has the manifest's word
-that it is the speaker's, and a voice in a conversation does not. None of 562 files of speakers
-whom the encoder never heard was below -0.2 against their earlier ones."""
+that it is the speaker's, and a voice in a conversation does not. Of 343 files of speakers whom
+the encoder never heard, one was below -0.3 against their earlier ones."""
 
 
 @dataclass

@@ -23,7 +23,7 @@ from phonoscope.text.lexicon import Word
 
 _SURELY_TWO = -3.5  # such turns are not also heard as one, which would double an interview's cost
 _LEAST_UNMEASURED_S = 2.0  # chosen by hand: longer than a cough or a laugh
-_BILSTM_READS_HIGHER_DB = 3.0  # than the encoder, on staged speech with and without a television
+_BILSTM_READS_HIGHER_DB = 2.0  # than the encoder, on staged speech with and without a television
 
 Piece = tuple[Utterance | Segment, float]
 """A turn, measured if it could be, and the seconds for which a person spoke in it."""

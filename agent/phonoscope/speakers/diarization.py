@@ -23,14 +23,14 @@ _CELL_STEPS = 8
 _MARGIN_STEPS = 10  # as the segmenter leaves round speech
 _PEAK_STEPS = 10
 _SEED_S, _SEED_PAUSE_S = 1.4, 0.2
-_ONE_VOICE = 2.0
+_ONE_VOICE = 3.0
 """Clusters at least this similar are one voice."""
-_TWO_PEOPLE = (0.8, 1.5, 7.0), (-3.5, -1.5, 1.5)
+_TWO_PEOPLE = (0.8, 1.5, 7.0), (-4.5, -2.5, 2.5)
 """Two voices are two people below a similarity, which depends on the shorter's seconds. A cluster
 of a few seconds is often only the oddest of one person's speech."""
 _BRIEF_S, _LONG_SPEECH_S = 1.5, 25.0
 _LEAST_VOICE_S, _LEAST_MAIN_S = 0.8, 1.5
-_FIT_PER_S = 25.0
+_FIT_PER_S = 20.0
 """Turns a cell's cosine with a voice into the units of the costs of a change."""
 _CHANGE_COST, _CHANGE_COST_IN_PAUSE, _CLEAR_PAUSE_S = 8.0, 1.5, 0.3
 _ROUNDS = 3
@@ -38,9 +38,9 @@ MOST_VOICES, _MEMORY_S = 16, 60.0
 
 _QUIETER_DB = 7.0  # as the BiLSTM has it
 _OUT_OF_EARSHOT_DB = 28.0
-_SURELY_TALK_DB, _LIKELY_TALK_DB = 26.0, 30.5
-"""`background_db` was under these for half and for three quarters of the speakers with a television
-12 to 18 dB down, and for none and for 5% of those without. It reads high."""
+_SURELY_TALK_DB, _LIKELY_TALK_DB = 26.0, 31.5
+"""`background_db` was under these for about half and for most of the speakers with a television
+15 dB down, and for 1% and 3% of those without. It reads high."""
 _IN_FRONT_OF_TALK_DB = 23.0
 _LOUD_CELLS, _LOUD_RANGE_DB = 5, 6.0
 _NEARBY_S, _RECENT_S = 20.0, 60.0
@@ -253,16 +253,21 @@ def _turns(segment: Segment, cells: _Cells, speakers: Ints) -> list[Turn]:
     labels = [int(speakers[rows[0]]) for rows in groups]
     spans = [(int(cells.first[rows[0]]), int(cells.stop[rows[-1]])) for rows in groups]
 
-    def margin(pause: int, beside: int) -> int:
-        return _MARGIN_STEPS if labels[beside] < 0 else min(_MARGIN_STEPS, pause // 2)
+    def margin(index: int, side: int) -> int:
+        """It may reach into the background, and never half way to the next person's speech."""
+        beside = index + side if labels[index + side] >= 0 else index + 2 * side
+        if not 0 <= beside < len(spans):
+            return _MARGIN_STEPS
+        earlier, later = sorted((index, beside))
+        return min(_MARGIN_STEPS, (spans[later][0] - spans[earlier][1]) // 2)
 
     turns, frames = [], len(segment.frames.bands)
     for index, (first, stop) in enumerate(spans):
         start, end = 0, frames
         if index > 0:
-            start = max(0, first - margin(first - spans[index - 1][1], index - 1)) * STEP_FRAMES
+            start = max(0, first - margin(index, -1)) * STEP_FRAMES
         if index + 1 < len(spans):
-            end = min(frames, (stop + margin(spans[index + 1][0] - stop, index + 1)) * STEP_FRAMES)
+            end = min(frames, (stop + margin(index, 1)) * STEP_FRAMES)
         start_s, end_s = (round(segment.start_s + step * STEP_S, 2) for step in (first, stop))
         speaker = labels[index] if labels[index] >= 0 else None
         turns.append(Turn(slice(start, end), start_s, end_s, speaker, cells[groups[index]].voice()))
@@ -344,19 +349,25 @@ def people(encoder: SpeakerEncoder, voices: Mapping[int, Voice]) -> list[list[in
 
     Each group starts with the speaker who said most.
     """
+    waiting = sorted({*voices} - {*televisions(voices)}, key=lambda n: -voices[n].seconds)
     groups: list[list[int]] = []
     sums: list[Embedding] = []
-    for speaker in sorted({*voices} - {*televisions(voices)}, key=lambda n: -voices[n].seconds):
+
+    def margin(speaker: int, group: int) -> float:
         own = voices[speaker].embedding
-        scores = [encoder.similarity(own, other, "same_recording") for other in sums]
         # The longer someone speaks, the more odd speech there is to find.
-        scaled_s = _LONG_SPEECH_S * own.seconds / sums[0].seconds if sums else 0
+        scaled_s = _LONG_SPEECH_S * own.seconds / sums[0].seconds
         least = np.interp(min(own.seconds, max(scaled_s, _BRIEF_S)), *_TWO_PEOPLE)
-        if scores and (max(scores) >= least or len(groups) == MOST_VOICES):
-            nearest = scores.index(max(scores))
-            groups[nearest].append(speaker)
-            sums[nearest] += own
-        else:
-            groups.append([speaker])
-            sums.append(own)
+        return encoder.similarity(own, sums[group], "same_recording") - float(least)
+
+    while waiting:  # the surest first, since a voice that has grown knows the rest better
+        pairs = ((margin(one, n), one, n) for one in waiting for n in range(len(groups)))
+        best, speaker, group = max(pairs, default=(-np.inf, 0, 0))
+        if best < 0 and len(groups) < MOST_VOICES:
+            speaker, group = waiting[0], len(groups)
+            groups.append([])
+            sums.append(Embedding())
+        waiting.remove(speaker)
+        groups[group].append(speaker)
+        sums[group] += voices[speaker].embedding
     return groups

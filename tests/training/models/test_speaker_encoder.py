@@ -30,7 +30,10 @@ def test_a_short_run_gives_a_quantized_encoder_that_tells_voices_apart(tmp_path,
     for name, value in (("FEWEST_SPEAKERS", 8), ("_HELD_WITH_SITTINGS", 4), ("_ROOMS", 1)):
         monkeypatch.setattr(train, name, value)
     monkeypatch.setattr(material, "_FEWEST_CLIPS", 4)
-    train.train_voiceprint(roles, Workspace(tmp_path / "work"), tmp_path, steps=40)
+    monkeypatch.setattr(train, "_STEPS_A_ROUND", 30)
+    work = Workspace(tmp_path / "work")
+    train.train_voiceprint(roles, work, tmp_path, steps=60)
+    assert work.load("speaker-encoder")[0] == 60  # where a stopped run would go on
 
     encoder = read_speaker_encoder(tmp_path / SPEAKERS)
     known, same, other = (

@@ -18,8 +18,9 @@ _BATCH, _CROP_STEPS = 128, 40
 _FRAME_UNITS, _UNITS, _DIMENSIONS = 128, 192, 96  # 12 million multiplications a second of audio
 _RATE, _MARGIN = 0.007, 0.2
 _NAMING_SCALE, _PAIRING_SCALE = 20.0, 12.0
-_COLOUR_SD, _WITHOUT_PITCH = 0.12, 0.1
-_COLOURS = cosine_basis(encoder.FRONT_END).T[1:7] * np.float32(np.sqrt(20))  # of amplitude 1
+_MOST_COLOUR, _WITHOUT_PITCH = 0.7, 0.1
+_COLOURS = cosine_basis(encoder.FRONT_END).T[1:13] * np.sqrt(20 / np.arange(1, 13))[:, None]
+"""Ripples of the spectrum. Most speakers have one microphone, which must not pass for a voice."""
 
 
 class _Batch(NamedTuple):
@@ -48,9 +49,7 @@ def _around(rows: Any, distance: int) -> Any:
 class Learner:
     def __init__(self, material: Material, seed: int) -> None:
         keras.utils.set_random_seed(seed)
-        self._material = material
-        self._order = np.argsort(material.voices, kind="stable")
-        self._counts = np.bincount(material.voices - NOBODY)
+        self.study(material)
 
         # Whitened, or the level and the tilt would drown the spectrum's fine detail.
         some = slice(None, None, 1 + len(material.voices) // 700)
@@ -78,6 +77,22 @@ class Learner:
         self._optimiser = Optimiser(self._variables)
         self._descend = tf.function(self._step, autograph=False)
 
+    def study(self, material: Material) -> None:
+        """Other clips of the same voices."""
+        self._material = material
+        self._order = np.argsort(material.voices, kind="stable")
+        self._counts = np.bincount(material.voices - NOBODY)
+
+    def _learned(self) -> list[Any]:
+        return [*self._variables, self._moments, *self._optimiser.state]
+
+    def state(self) -> list[Any]:
+        return [variable.numpy() for variable in self._learned()]
+
+    def restore(self, state: list[Any]) -> None:
+        for variable, value in zip(self._learned(), state, strict=True):
+            variable.assign(value)
+
     def _batch(self, rng: np.random.Generator) -> _Batch:
         material = self._material
         places = rng.integers(len(self._order), size=_BATCH // 2)
@@ -89,7 +104,8 @@ class Learner:
         steps = slice(start, start + _CROP_STEPS)
 
         logs = material.log_bands[clips, STEP_FRAMES * steps.start : STEP_FRAMES * steps.stop]
-        colour = rng.normal(0, _COLOUR_SD, (_BATCH, 1, len(_COLOURS))).astype(np.float32) @ _COLOURS
+        strength = rng.uniform(0, _MOST_COLOUR, (_BATCH, 1, 1))
+        colour = (rng.normal(0, strength, (_BATCH, 1, len(_COLOURS))) @ _COLOURS).astype(np.float32)
         has_pitch = rng.random((_BATCH, 1, 1)) > _WITHOUT_PITCH
         below = encoder.NO_BACKGROUND_DB - material.background_db[clips]
         # In a long pause, the talk behind is speech like any other.

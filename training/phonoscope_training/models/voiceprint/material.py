@@ -53,10 +53,10 @@ def _place(samples: Floats, stage: Stage, rng: np.random.Generator) -> Scene:
     if rng.random() < _ANY_MICROPHONE_SHARE:
         return stage.place(samples, rng, lowest_snr_db=5)
     background = QUIET_DB
-    if rng.random() < 0.55:
+    if rng.random() < 0.7:
         samples = rooms.reverberate(samples, stage.room(rng))
-    if rng.random() < 0.6:
-        samples = noises.mix(samples, stage.noise(len(samples), rng), rng.uniform(10, 35))
+    if rng.random() < 0.7:
+        samples = noises.mix(samples, stage.noise(len(samples), rng), rng.uniform(8, 30))
     if rng.random() < 0.25:
         background = rng.uniform(8, 24)
         samples = noises.mix(samples, stage.talk(len(samples), rng), background)
@@ -85,7 +85,7 @@ def _clips(
 
 
 def make_material(
-    speakers: Sequence[Sequence[Recording]], stage: Stage, work: Workspace, seed: int
+    speakers: Sequence[Sequence[Recording]], stage: Stage, work: Workspace, seed: object
 ) -> Material:
     rows = []
     for index, own in enumerate(track(speakers, "Voices")):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -35,10 +35,13 @@ from phonoscope_training.models.voiceprint.voices import (
 from phonoscope_training.progress import say, track
 from phonoscope_training.workspace import RATE, Workspace, seeded
 
-STEPS = 4800
+STEPS = 15_000
+_STEPS_A_ROUND = 2500
+"""Each round has new clips, or the network would learn the clips and not the voices."""
 FEWEST_SPEAKERS = 300
 """The shipped encoder learned from 466, and one from far fewer would be worse."""
 _HELD_WITH_SITTINGS, _HELD_OTHERS, _LEAST_HELD_S = 12, 36, 120
+_CHECKPOINT = "speaker-encoder"
 _ROOMS = 4
 _LONGEST_S = 20
 _LENGTHS_S = (1, 2, 4, 8, _LONGEST_S)
@@ -141,6 +144,27 @@ def calibrate(
     return replace(encoder, calibration={occasion: fit(occasion) for occasion in _UNCALIBRATED})
 
 
+def _learn(
+    taught: Sequence[Sequence[Recording]], stage: Stage, work: Workspace, seed: int, steps: int
+) -> dict[str, tuple[Floats, Floats]]:
+    """Goes on from the workspace's checkpoint, if it has one."""
+    from phonoscope_training.models.voiceprint.learner import Learner  # TensorFlow
+
+    learner, done = Learner(make_material(taught, stage, work, (seed, 0)), seed), 0
+    if work.has(_CHECKPOINT):
+        done, state = cast(tuple[int, list[Any]], work.load(_CHECKPOINT))
+        learner.restore(state)
+    for first in range(done, steps, _STEPS_A_ROUND):
+        number, stop = first // _STEPS_A_ROUND, min(first + _STEPS_A_ROUND, steps)
+        if number:
+            learner.study(make_material(taught, stage, work, (seed, number)))
+        rng = seeded(seed, "speakers", number)
+        for step in track(range(first, stop), f"Speaker encoder, from step {first} of {steps}"):
+            learner.learn(step / steps, rng)
+        work.save(_CHECKPOINT, (stop, learner.state()))
+    return learner.layers()
+
+
 def train_voiceprint(
     roles: Roles, work: Workspace, folder: Path, *, seed: int = 0, steps: int = STEPS
 ) -> None:
@@ -153,15 +177,11 @@ def train_voiceprint(
             "speakers, some of them in several sittings."
         )
         return
-    from phonoscope_training.models.voiceprint.learner import Learner  # TensorFlow
-
     taught = [own[name] for name in shuffled_speakers(recordings) if name not in held]
     rng = seeded(seed, "speakers")
     stage = Stage.load(roles.noise, [each for some in taught for each in some[:2]], work, rng)
-    learner = Learner(make_material(taught, stage, work, seed), seed)
-    for step in track(range(steps), "Speaker encoder"):
-        learner.learn(step / steps, rng)
-    save_speaker_encoder(SpeakerEncoder("", learner.layers(), _UNCALIBRATED), folder)
+    layers = _learn(taught, stage, work, seed, steps)
+    save_speaker_encoder(SpeakerEncoder("", layers, _UNCALIBRATED), folder)
     quantized = read_speaker_encoder(folder / SPEAKERS)
     noise = [work.audio(path) for path in roles.noise] or noises.synthesise(rng, 6)
     save_speaker_encoder(calibrate(quantized, [own[name] for name in held], noise, work), folder)
