@@ -26,7 +26,7 @@ from phonoscope.verdict.score import points
 _LEAST_SET_UP_S, _LEAST_OVERHEARD_S = 3.0, 1.5
 # Similarities, from 56 exams staged with speakers whom the encoder never heard, half in rooms.
 _EXAMINER = 2.0  # to the set-up: 95% of the examiners' takes were above, and 99% of others' below
-_LIKE_EXAMINER = 1.0  # of all the answers together, which tell more than one take
+_LIKE_EXAMINER = 0.0  # of all the answers together, which must be likelier another person's
 _UNCLEAR_POINTS = 1.5  # between the tuning speakers' sentences as read, and slurred
 
 # Chosen by hand: a word or two more is a slip, and not another speaker.
