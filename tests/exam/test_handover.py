@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from phonoscope.audio.speaker import synthesize
 from phonoscope.core import PhonoscopeError
+from phonoscope.device.clock import Moment
 from phonoscope.exam.handover import LastKnownWell, handover, last_known_well, refuse_future
 from phonoscope.messages import Observation
 from support import made_up
@@ -83,3 +84,13 @@ def test_a_handover_is_short_enough_to_say(verdict):
     text = handover(replace(SUMMARY, verdict=verdict), observed("heard"), answers, well, True)
     samples, rate = synthesize(text)
     assert len(samples) / rate <= 15
+
+
+@pytest.mark.parametrize("is_trusted", [True, None, False])
+@pytest.mark.parametrize("minutes", [-600, -7, 7])
+def test_a_time_from_another_machine_is_judged_by_that_machines_clock(minutes, is_trusted):
+    well = last_known_well("14:54", NOW)._replace(told_at=Moment(NOW, Moment.now().steady_s))
+    by_device = NOW + timedelta(minutes=minutes)
+    refuse_future(well, by_device, is_trusted)
+    text = handover(replace(SUMMARY, time=by_device), [], [], well, is_trusted)
+    assert text.startswith("Speech exam at 14:55.") and text.endswith("14:54, 1 minute before.")

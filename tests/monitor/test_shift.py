@@ -112,6 +112,16 @@ def test_the_ward_says_only_what_a_real_agent_has_confirmed(
     expect(device.locator("#state")).to_contain_text("Was typical")
     expect(device.locator("#state")).not_to_contain_text("Muted")
 
+    # The handover goes by the ward's clock, and a corrected form joins no other person's exam.
+    form = {"exam": "x", "device": "bed-4", "protocol": "", "last_known_well": "1m"}
+    begun = monitor.fetch("/start_exam", form | {"subject": "Dora"}).headers["Location"]
+    corrected = monitor.fetch("/start_exam", form | {"subject": "Cora"}).headers["Location"]
+    assert begun.startswith("/exam?") and corrected.startswith("/device?")
+    press(device, "Stop exam")
+    (summary,) = wait_for(lambda: list(monitor.store.messages(type="exam_summary")))
+    assert re.search("(1 minute|2 minutes) before", summary.handover)
+    expect(device.locator("#running-exam")).to_be_empty()
+
     # The agent dies in an exam, and the broker dies before it has saved that.
     staff = secure_broker.subscriber()
     assert staff.request("bed-4", "exam", subject="Ben")["error"] is None
@@ -188,6 +198,27 @@ def test_a_live_update_keeps_the_focus_but_never_on_an_alert_that_has_changed(
     device.send(made_up.alert(urgent=True, state="acknowledged"))
     expect(page.locator("#alerts")).to_contain_text("Acknowledged elsewhere")
     assert page.locator(".notice").count() == 0
+
+
+def test_what_a_colleague_has_done_leaves_no_false_notice_or_name(broker, start_monitor, page):
+    monitor, device = start_monitor(broker.config()).connected(), Puppet(broker)
+    (summary,) = device.send(made_up.exam()[-1])
+    monitor.wait_for("p017")
+    page.clock.install()
+    page.goto(f"{monitor.url}device?id=bed-4")
+    page.get_by_label("Last known well").fill("at tea")
+    press(page, "Start exam")
+    expect(page.locator(".notice")).to_contain_text("The exam did not begin")
+    device.report(state="exam", exam="exam-2")
+    monitor.wait_for("Exam running")
+    page.clock.run_for(3000)
+    expect(page.locator("#running-exam")).to_contain_text("An exam is running")
+    assert page.locator(".notice").count() == 0
+
+    page.goto(f"{monitor.url}report?id={summary.id}")
+    monitor.fetch("/move_visit", {"id": summary.id, "subject": "Ben"})
+    page.clock.run_for(5000)
+    expect(page.locator("h1")).to_contain_text("Ben")
 
 
 def test_a_display_whose_subject_is_erased_goes_back_to_the_ward(start_monitor, page):

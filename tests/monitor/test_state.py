@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -135,6 +136,7 @@ def test_a_listed_device_that_never_appeared_is_shown(scene):
         (5, {"muted": "remote"}, False),
         (5, {"state": "fault"}, False),
         (5, {"state": "waiting"}, False),
+        (5, {"state": "file"}, False),
         (5, {"faults": reasons("store")}, False),
         (5, {"notices": reasons("new_room")}, False),
     ],
@@ -151,6 +153,52 @@ def test_typical_is_not_current_while_a_message_is_missing(scene):
     assert scene.rows() == [("p017", 0, "was Typical")]
     scene.hear(made_up.result(stream="s", sequence=1))
     assert scene.rows() == [("p017", 0, "Typical")]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"comparison": Comparison(state="unchanged", baseline="b")}, "Typical"),
+        ({"comparison": Comparison(state="changed", baseline="b")}, "Unlike their baseline"),
+        ({"comparison": Comparison(state="suspended", baseline="b")}, "was Typical"),
+        ({"source": "last-year.wav"}, "was Typical"),
+    ],
+)
+def test_speech_within_the_norms_is_not_always_green(scene, changes, words):
+    scene.listen()
+    scene.hear(made_up.result(**changes), made_up.result(subject="their wife"))
+    assert shown(scene.ward().person("p017").finding) == words
+
+
+@pytest.mark.parametrize(("source", "words"), [("microphone", "Typical"), ("file", "was Typical")])
+@pytest.mark.parametrize("state", ["exam", "lent"])
+def test_after_an_exam_only_what_it_heard_live_is_green(scene, state, source, words):
+    scene.listen()
+    scene.hear(made_up.result(subject="Carl"))
+    scene.report(state=state)
+    step = made_up.result(exam="exam-1", source=source)
+    scene.hear(step, summary(verdict="typical", results=(step.id,)))
+    scene.report()
+    assert scene.rows() == [("p017", 0, words)]
+    assert shown(scene.ward().person("Carl").finding) == "was Typical"
+
+
+def test_a_recent_warning_does_not_fade_with_its_device(scene):
+    scene.listen()
+    scene.hear(made_up.result("atypical"))
+    scene.presence.set_availability("bed-4", online=False)
+    assert scene.rows() == [("p017", 0, "Atypical")]
+
+
+@pytest.mark.parametrize("is_exam", [False, True])
+@pytest.mark.parametrize(("first", "second"), [(0, -7), (7, 0), (-20, -7), (0, -9000)])
+def test_a_wrong_clock_lets_no_typical_hide_a_later_verdict(scene, first, second, is_exam):
+    worse = summary(verdict="inconclusive") if is_exam else made_up.result("inconclusive")
+    for bed, ahead, minutes, said in (("a", first, 3, made_up.result()), ("b", second, 1, worse)):
+        scene.report(bed, time=ago(minutes=-ahead), uptime_s=7200)
+        with time_machine.travel(ago(minutes=minutes)):
+            scene.store.receive([replace(said, device=bed, time=ago(minutes=-ahead))])
+    assert scene.rows("a") == [("p017", 0, "Inconclusive")]
 
 
 BREAKS = {

@@ -14,6 +14,7 @@ from phonoscope.core import PhonoscopeError
 from phonoscope.device.local import ask_agent
 from phonoscope.home import enrolling
 from phonoscope.messages import ExamSummary
+from phonoscope.messages.protocol import NOBODY_ENROLLED
 from phonoscope.monitor.access import PASSWORD_VARIABLE
 from phonoscope.monitor.names import subject_for, suggestions
 from phonoscope.store import Store
@@ -83,6 +84,9 @@ def test_an_exam_starts_once_keeps_the_patient_in_and_stops_without_an_alert(
     bed.add(a_result(device=DEVICE, subject="Jürgen Müller"))
     bed.add(a_result(device=DEVICE, subject="Carl"))
     with start_agent(exam=ExamConfig(protocol=str(tmp_path / "slow.yaml"), spoken_prompts=False)):
+        other_tab = page.context.new_page()
+        other_tab.clock.install()
+        other_tab.goto(f"{monitor.url}subject?id=Carl")
         page.goto(f"{monitor.url}device?id={DEVICE}")
         page.get_by_label("Subject", exact=True).fill("muller")
         expect(page.get_by_role("button", name="Jürgen Müller")).to_be_visible()
@@ -97,6 +101,10 @@ def test_an_exam_starts_once_keeps_the_patient_in_and_stops_without_an_alert(
             page.goto(monitor.url + path)
             sees(page, "Talk of today")
         assert "Carl" not in page.content() and not page.locator("a").count()
+        monitor.store.receive([an_alert(device="bed-9", subject="Carl", urgent=True)])
+        other_tab.clock.run_for(5000)
+        expect(other_tab).to_have_title("(1) Urgent · Covered · Phonoscope")
+        assert "Carl" not in other_tab.content() + other_tab.url
         page.get_by_text("Clinician: press").click()
         expect(page.get_by_label("Password")).to_be_hidden()
 
@@ -109,6 +117,9 @@ def test_an_exam_starts_once_keeps_the_patient_in_and_stops_without_an_alert(
         sees(page, "That is not the password")
         leave(PASSWORD)
         sees(page, "An exam is running")
+        other_tab.clock.run_for(3000)
+        expect(other_tab.locator("#calls")).to_contain_text("Carl")
+        other_tab.close()
         page.goto(f"{monitor.url}subject?id=Jürgen Müller")
         expect(page.locator("select[name=device]")).to_have_value("")  # Carl was there last
         page.locator("select[name=device]").select_option(DEVICE)
@@ -164,6 +175,8 @@ def test_a_carer_enrols_a_person_with_consent_and_withdraws_it(
     room.hiss()
     with start_agent(home=HomeConfig(require_enrolment=True)):
         press(page, DEVICE)
+        press(page, "Start exam")
+        expect(page.locator(".notice")).to_have_text(f"The exam did not begin: {NOBODY_ENROLLED}.")
         press(page, "Enrolment and consent")
         sees(page, "I can withdraw at any time")
         form = {"enrolment": "e1", "subject": "ada", "consent": "Ada Obi", "agrees": "on"}
@@ -183,7 +196,9 @@ def test_a_carer_enrols_a_person_with_consent_and_withdraws_it(
         sees(page, "ada is enrolled")
         sees(page, "Agreed by Ada Obi")
         assert wait_for(monitor.store.episodes)[0].kind == "test"
+        assert "ada" not in page.locator("#calls").inner_text()
         press(page, "Withdraw consent")
+        sees(page, "They have an alert that is not yet dealt with")
         press(page, "Withdraw and erase")
         sees(page, "Consent is withdrawn")
         assert ask_agent(bed.state_dir, "status").health.state == "waiting"
@@ -209,6 +224,19 @@ def test_a_name_is_found_in_any_case(name):
     known = [name, "zed"]
     assert subject_for(f" {name.swapcase()} ", known) == name
     assert suggestions(name.upper(), known) == [name]
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("o\N{RIGHT SINGLE QUOTATION MARK}brien", "O'Brien"),
+        ("Smith\N{EN DASH}Ray", "Smith-Ray"),
+        ("\N{LEFT-TO-RIGHT MARK}Ben Ode\N{ZERO WIDTH SPACE}", "Ben Ode"),
+        ("lukasz sorensen", "Łukasz Sørensen"),
+    ],
+)
+def test_a_keyboard_or_a_paste_makes_no_second_person(typed, name):
+    assert subject_for(typed, [name]) == name
 
 
 def test_a_name_that_fits_two_people_is_refused_unless_it_is_exact():

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from phonoscope.config import StoreConfig
 from phonoscope.core import PhonoscopeError
-from phonoscope.store import Store, retention
+from phonoscope.store import Store, overview, retention
 from phonoscope.store.database import FILE_NAME, ORIGIN
 from phonoscope.store.outbox import Gap
 from support.messages import a_result, an_alert
@@ -48,6 +48,10 @@ def test_messages_are_numbered_from_one_and_go_on_after_a_restart(tmp_path):
     assert (first.sequence, second.sequence, second.stream) == (1, 2, first.stream)
 
 
+def newest_results(store):
+    return [store.at(position) for _, position, _ in overview.newest_verdicts(store, "device")]
+
+
 def test_a_copied_state_directory_starts_another_stream(tmp_path):
     with Store(tmp_path / "a") as store:
         old = store.add(a_result())
@@ -56,7 +60,7 @@ def test_a_copied_state_directory_starts_another_stream(tmp_path):
     shutil.copytree(tmp_path / "b", tmp_path / "a")  # which may well get the old inodes again
     with Store(tmp_path / "a") as copy:
         new = copy.add(a_result(time=NOW - timedelta(days=9)))
-        assert copy.latest("result") == [new]
+        assert list(copy.messages()) == [old, new]
     assert (new.sequence, new.stream == old.stream) == (1, False)
 
 
@@ -126,7 +130,7 @@ def test_order_follows_the_sequence_whatever_the_clock_and_the_arrival(
             for number, shift in zip(arrival, days, strict=True)
         )
         assert [message.sequence for message in store.messages()] == list(range(1, 9))
-        assert store.latest("result")[0].sequence == 8
+        assert [result.sequence for result in newest_results(store)] == [8]
 
 
 @given(st.lists(st.tuples(st.integers(1, 30), st.integers(-1, 4)), max_size=12))
@@ -167,7 +171,7 @@ def test_filters_and_the_newest_of_each(store):
     assert list(store.messages(type="result", until=NOW - timedelta(days=1))) == [old]
     assert list(store.messages(type="result", device="a", since=NOW)) == [new]
     assert list(store.messages(exam="x")) == [new]
-    assert sorted(store.latest("result"), key=lambda m: m.device) == [new, other]
+    assert sorted(newest_results(store), key=lambda m: m.device) == [new, other]
     assert store.episodes() == [closed]
     assert (store.devices(), store.subjects()) == (["a", "b"], ["p1", "p2"])
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from phonoscope.core import PhonoscopeError
+from phonoscope.device.clock import Moment
 from phonoscope.messages import ExamSummary, Observation
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.takes import VOICE_DOUBTS
@@ -24,6 +25,14 @@ class LastKnownWell(NamedTuple):
     time: datetime
     is_counted_back: bool = False
     """Given as so long ago. If the clock is wrong, only what was given can be believed."""
+    told_at: Moment | None = None
+    """By the clock of whoever gave it, if that is not this device's, which may be wrong."""
+
+    def now(self, by_device: datetime, is_trusted: bool | None) -> tuple[datetime, bool | None]:
+        """By the clock that `time` is by, and whether that can be trusted."""
+        if not (told := self.told_at):
+            return by_device, is_trusted
+        return told.time + timedelta(seconds=Moment.now().steady_s - told.steady_s), True
 
 
 def last_known_well(written: str, now: datetime) -> LastKnownWell:
@@ -50,6 +59,7 @@ def last_known_well(written: str, now: datetime) -> LastKnownWell:
 
 
 def refuse_future(well: LastKnownWell, now: datetime, is_clock_trusted: bool | None) -> None:
+    now, is_clock_trusted = well.now(now, is_clock_trusted)
     if is_clock_trusted is not False and well.time > now + _CLOCKS_DIFFER:
         raise PhonoscopeError("the time last known well is in the future; check its date")
 
@@ -104,10 +114,13 @@ def handover(
     well: LastKnownWell | None,
     is_clock_trusted: bool | None,
 ) -> str:
-    when = "" if is_clock_trusted is False else f" at {summary.time.astimezone():%H:%M}"
+    now = summary.time
+    if well:
+        now, is_clock_trusted = well.now(now, is_clock_trusted)
+    when = "" if is_clock_trusted is False else f" at {now.astimezone():%H:%M}"
     parts = (
         *_speech(summary),
         *_language(repeated, answers),
-        _well(well, summary.time, is_clock_trusted),
+        _well(well, now, is_clock_trusted),
     )
     return " ".join((f"Speech exam{when}.", *parts))

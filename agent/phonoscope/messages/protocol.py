@@ -96,6 +96,13 @@ class Health(Record, kw_only=True, tag_field="type", tag="health"):
         return Deadline(run=self.run, uptime_s=self.uptime_s + after_s) if self.run else None
 
 
+NOBODY_ENROLLED = (
+    "this device does not listen until someone is enrolled. Enrol the person first, or start the "
+    "exam on the device itself"
+)
+"""Why it refuses an exam from another machine."""
+
+
 class Request(Record, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """The payload of `request/<verb>`. A misspelt field is refused, since it would be ignored."""
 
@@ -123,6 +130,8 @@ class Request(Record, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     """`exam`: first learn the examiner's voice, from ten seconds of it."""
     last_known_well: Annotated[datetime, Meta(tz=True)] | None = None
     """`exam`."""
+    sent: Annotated[datetime, Meta(tz=True)] | None = None
+    """`exam`: now, by the clock of `last_known_well`, in case the device's own is wrong."""
     episode: _Name | None = None
     """`acknowledge`: every open alert, if not set."""
     alert: _Name | None = None

@@ -9,7 +9,7 @@ from phonoscope.core import PhonoscopeError
 from phonoscope.home.enrolling import INSTRUCTION
 from phonoscope.messages.protocol import Enrolments, Request, Response
 from phonoscope.monitor.names import subject_for
-from phonoscope.monitor.site import Site
+from phonoscope.monitor.site import Site, say_failed
 from phonoscope.store.erasure import erase_from
 
 
@@ -28,7 +28,7 @@ class Carer:
             )
         return response.enrolments
 
-    def _page(self, device: str, refusal: str | None = None) -> str:
+    def _page(self, device: str) -> str:
         enrolments, fault = None, None
         try:
             enrolments = self._enrolments(device)
@@ -39,7 +39,6 @@ class Carer:
             device=device,
             enrolments=enrolments,
             fault=fault,
-            refusal=refusal,
             instruction=INSTRUCTION,
         )
 
@@ -63,11 +62,13 @@ class Carer:
         try:
             self._enrol(device)
         except PhonoscopeError as error:  # the form keeps what was typed
-            return self._page(device, str(error)), 400
+            say_failed("The enrolment did not begin", str(error))
+            return self._page(device), 400
         return redirect(url_for("enrolment", device=device), 303)
 
     def _back(self, device: str, response: Response, failed: str) -> Page:
-        self.site.back(device, response, failed=failed)
+        if not response.ok:
+            say_failed(failed, response.error)
         return redirect(url_for("enrolment", device=device), 303)
 
     def stop_enrolment(self) -> Page:

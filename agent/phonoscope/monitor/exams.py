@@ -21,7 +21,7 @@ from phonoscope.monitor import enrolments, moves, names
 from phonoscope.monitor.presence import Status
 from phonoscope.monitor.site import Site, is_refresh
 
-_OPEN_TO_PATIENTS = ("stop_exam", "leave_exam", "login", "static", "stylesheet")
+_OPEN_TO_PATIENTS = ("covered", "leave_exam", "login", "static", "stylesheet")
 _NOT_BEGUN = "The exam did not begin"
 
 
@@ -42,11 +42,16 @@ class Exams:
         return None
 
     def keep_to_the_exam(self) -> Page | None:
-        """A refresh passes, or a ward that is open in another window would go blind."""
-        if not (shown := self._shown()) or request.endpoint in _OPEN_TO_PATIENTS or is_refresh():
+        if not (shown := self._shown()) or request.endpoint in _OPEN_TO_PATIENTS:
             return None
-        asked = request.args.get("device"), request.args.get("id")
-        return None if request.endpoint == "exam" and asked == shown else _to_exam(*shown)
+        asked = request.values.get("device"), request.values.get("id")
+        if request.endpoint in ("exam", "stop_exam") and asked == shown:
+            return None
+        return redirect(url_for("covered"), 303) if is_refresh() else _to_exam(*shown)
+
+    def covered(self) -> Page | str:
+        """For the browser's other tabs, which must name nobody, and must not go blind either."""
+        return self.site.render("covered") if self._shown() else redirect(url_for("ward"), 303)
 
     def _status(self, device: str) -> Response | None:
         with suppress(PhonoscopeError):
@@ -77,10 +82,15 @@ class Exams:
     def _asked(self, health: Health | None) -> Request:
         form = request.form
         written = form.get("last_known_well", "").strip()
-        takes_ids = not health or health.run  # the first release refuses one
+        now = datetime.now(UTC)
+        is_first_release = health and not health.run  # it refuses a field that it does not know
+        # A form that is corrected and sent again must not join the exam that it first asked for.
+        sent = repr([form.get(name) for name in ("exam", "device", "subject", "protocol")])
+        exam = uuid.uuid5(uuid.NAMESPACE_URL, sent) if form.get("exam") else uuid.uuid4()
         return Request(
-            exam=form.get("exam") or str(uuid.uuid4()) if takes_ids else None,
-            last_known_well=last_known_well(written, datetime.now(UTC)).time if written else None,
+            exam=None if is_first_release else str(exam),
+            last_known_well=last_known_well(written, now).time if written else None,
+            sent=now if written and not is_first_release else None,
             protocol=form["protocol"] or None,
             subject=names.subject_for(form["subject"], self.site.store.subjects()) or None,
             set_up_examiner="set_up_examiner" in form,
@@ -106,11 +116,8 @@ class Exams:
         return site.back(device.id, response, failed=_NOT_BEGUN)
 
     def stop_exam(self) -> Page:
-        shown = self._shown()
-        device, exam = shown or (
-            self.site.find_device(request.form["device"]).id,
-            request.form["id"],
-        )
+        shown, form = self._shown(), request.form
+        device, exam = shown or (self.site.find_device(form["device"]).id, form["id"])
         response = self.site.ask(device, "stop", Request(exam=exam))
         back = self.site.back(device, response, failed="The exam was not stopped")
         return _to_exam(*shown) if shown else back
@@ -145,7 +152,8 @@ def register(app: Flask, site: Site) -> None:
     exams = Exams(site)
     site.templates.globals.update(PROTOCOLS=PROTOCOLS, new_id=uuid.uuid4, choices=exams.choices)
     app.before_request(exams.keep_to_the_exam)
-    app.add_url_rule("/exam", view_func=exams.exam)
+    for page in (exams.exam, exams.covered):
+        app.add_url_rule(f"/{page.__name__}", view_func=page)
     for action in (exams.start_exam, exams.stop_exam, exams.leave_exam):
         app.add_url_rule(f"/{action.__name__}", view_func=action, methods=["POST"])
     for part in (names, enrolments, moves):

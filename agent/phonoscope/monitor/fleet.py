@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from phonoscope.core import PhonoscopeError
 from phonoscope.device import mute
 from phonoscope.device.local import ask_agent
-from phonoscope.messages.protocol import Health, Request, Response, Verb
+from phonoscope.messages.protocol import NOBODY_ENROLLED, Health, Request, Response, Verb
 from phonoscope.monitor.presence import Presence, Status
 from phonoscope.store import Store
 
@@ -87,5 +87,5 @@ class OwnDevice:
             return Response()
         health = None if verb in QUESTIONS else self._ask_agent("status", Request()).health
         if self._is_exposed and verb == "exam" and health and health.state == "waiting":
-            raise PhonoscopeError("this device does not listen until someone is enrolled")
+            raise PhonoscopeError(NOBODY_ENROLLED)
         return self._ask_agent(verb, expiring(request, health) if health else request)

@@ -13,7 +13,7 @@ from phonoscope.messages import ExamSummary
 from phonoscope.messages.protocol import Refusal, Request, Response
 from phonoscope.messages.result import Record
 from phonoscope.monitor.names import subject_for
-from phonoscope.monitor.site import Site
+from phonoscope.monitor.site import Site, say_failed
 from phonoscope.store.corrections import move_exam
 from phonoscope.views.report import write_report
 
@@ -72,7 +72,7 @@ class Moves:
                     self._move(summary.device, summary.exam, subject)
             flash(f"This visit is now filed under {subject}.", "done")
         except PhonoscopeError as error:
-            flash(f"The visit was not moved: {error}.", "failed")
+            say_failed("The visit was not moved", str(error))
         return redirect(url_for("report", id=summary.id), 303)
 
     def _send(self, subject: str, exam: str) -> None:

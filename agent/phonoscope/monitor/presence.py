@@ -87,7 +87,9 @@ def _after(before: Status, health: Health, now: datetime) -> Status:
         return before  # two answers crossed
     hears = not health.muted and health.state not in ("fault", "muted", "waiting")
     is_unbroken = last and is_same_run and abs(_started(health) - _started(last)) < _STEP
-    watch = (before.watch if is_unbroken else None) or health
+    # An exam, or whatever borrows the microphone, hears only what it asks for.
+    is_taken = last and health.state != last.state and health.state in ("exam", "lent")
+    watch = (before.watch if is_unbroken and not is_taken else None) or health
     runs, twin_at = before.runs, before.twin_at
     if run := health.run or health.stream:  # an older agent names no run
         twin_at = now if run in runs[:-1] else twin_at

@@ -73,7 +73,7 @@ class Reports:
         step = message if isinstance(message, Result) and message.exam else None
         is_lone_step = step is not None and not self.site.store.summary_of(step)
         page = partial(self.site.render, "report", message=message, is_lone_step=is_lone_step)
-        if is_refresh():  # the report itself does not change
+        if is_refresh():  # the report itself changes only with `drawn-from`
             return page(report=None, visits=[])
         messages: list[Message] = [message]
         if isinstance(message, ExamSummary):

@@ -30,6 +30,11 @@ def is_refresh() -> bool:
     return "X-Refresh" in request.headers
 
 
+def say_failed(what: str, cause: str | None) -> None:
+    """On the next page that this browser is sent."""
+    flash(f"{what}: {(cause or 'refused')[:_LONGEST_NOTICE].rstrip('.')}.", "failed")
+
+
 @dataclass(frozen=True, slots=True)
 class Site:
     store: Store
@@ -90,12 +95,10 @@ class Site:
         self.note(device, verb, subject, is_done=response.ok)
         return response
 
-    def back(self, device: str, response: Response, *, failed: str, done: str = "") -> Redirect:
-        """To the page that the button was on, with a notice."""
+    def back(self, device: str, response: Response, *, failed: str) -> Redirect:
+        """To the page that the button was on, with a notice if it failed."""
         if not response.ok:
-            flash(f"{failed}: {(response.error or 'refused')[:_LONGEST_NOTICE]}.", "failed")
-        elif done:
-            flash(done, "done")
+            say_failed(failed, response.error)
         if subject := request.form.get("from_subject"):
             return redirect(url_for("subject", id=subject), 303)
         return redirect(url_for("device", id=device), 303)

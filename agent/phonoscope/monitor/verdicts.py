@@ -1,5 +1,7 @@
 """The last result or exam of each device and each subject."""
 
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 
@@ -10,16 +12,21 @@ from phonoscope.messages.result import Result
 from phonoscope.store import Store, overview
 
 Judged = Result | ExamSummary
+Age = Callable[[Judged], timedelta | None]
+Per = Literal["device", "subject"]
 
 _REMEMBERED = 4096  # chosen by hand: a result and an exam each for twice the benchmark's fleet
 
 
-def _later(one: Judged, other: Judged) -> Judged:
-    """An exam's summary speaks for its steps."""
+def later(one: Judged, other: Judged, age: Age) -> Judged:
+    """An exam's summary speaks for its steps. An age allows for a device's wrong clock."""
     if one.exam and one.exam == other.exam:
         return one if isinstance(one, ExamSummary) else other
     if one.sequence and other.sequence and (one.device, one.stream) == (other.device, other.stream):
         return one if one.sequence > other.sequence else other
+    first, second = age(one), age(other)
+    if first is not None and second is not None and first != second:
+        return one if first < second else other
     return one if one.time > other.time else other
 
 
@@ -37,12 +44,17 @@ class LastVerdicts:
             return replace(message, profile=None, explanation=None, prompt=None, voice=None)
         return message if isinstance(message, ExamSummary) else None
 
-    def all(self, per: Literal["device", "subject"], only: str | None = None) -> dict[str, Judged]:
+    def all(self, per: Per, age: Age, only: str | None = None) -> dict[str, Judged]:
         last: dict[str, Judged] = {}
         for name, position, subject in overview.newest_verdicts(self._store, per, only):
             if name and (message := self._read(position, subject)):
-                last[name] = _later(last.get(name, message), message)
+                last[name] = later(last[name], message, age) if name in last else message
         return last
 
-    def of(self, per: Literal["device", "subject"], name: str) -> Judged | None:
-        return self.all(per, name).get(name)
+    def of(self, per: Per, name: str, age: Age) -> Judged | None:
+        return self.all(per, age, name).get(name)
+
+    def since(self, device: str, time: datetime) -> list[Judged]:
+        """The last of each subject that the device has heard since then, by its own clock."""
+        found = (self._read(*row) for row in overview.verdicts_since(self._store, device, time))
+        return list(filter(None, found))

@@ -17,7 +17,7 @@ from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Result
 from phonoscope.monitor.concerns import Concern
 from phonoscope.monitor.presence import Status
-from phonoscope.monitor.verdicts import Judged, LastVerdicts
+from phonoscope.monitor.verdicts import Judged, LastVerdicts, later
 from phonoscope.store import Store
 from phonoscope.store.outbox import Gap
 from phonoscope.views import wording
@@ -26,6 +26,7 @@ from phonoscope.views.wording import Outcome, span
 # These are chosen by hand, for the reasons given.
 _WRONG_CLOCK = timedelta(minutes=2)  # more than a report waits behind a backlog
 _LONGEST_STEP = timedelta(minutes=10)  # of an exam, with its retries
+_LAGGING = timedelta(seconds=30)  # nobody is heard at two beds within less
 _PROFILE_FOR = timedelta(seconds=10)  # bridges a pause between two sentences
 
 
@@ -53,6 +54,7 @@ _CUT_OFF = Flag(Need.FAULT, "Exam incomplete")
 _NOBODY = Flag(Need.UNWATCHED, "Nobody enrolled")
 _LIMITED = Flag(Need.UNWATCHED, "Monitoring limited")
 _SUSPENDED = Flag(Need.UNWATCHED, "Comparison suspended")
+_CHANGED = Outcome("Unlike their baseline", "inconclusive")
 _NOTICES: dict[str, Flag] = {
     ReasonCode.REBUILDING_BASELINE: Flag(Need.NOTE, "Rebuilding the baseline"),
     ReasonCode.ONLY_OTHER_VOICES: Flag(Need.UNWATCHED, "Only other voices heard"),
@@ -130,6 +132,11 @@ class Device:
         return all(flag.need > Need.UNWATCHED or flag == _NOBODY for flag in self.flags)
 
 
+def _compared(verdict: Judged | None) -> str | None:
+    """How it stood against the person's own baseline."""
+    return verdict.comparison.state if isinstance(verdict, Result) and verdict.comparison else None
+
+
 def _health_flags(health: Health) -> Iterator[Flag]:
     codes = {fault.code for fault in health.faults}
     if health.state == "fault":
@@ -142,6 +149,8 @@ def _health_flags(health: Health) -> Iterator[Flag]:
         yield _ENROLLING if health.enrolment else Flag(Need.UNWATCHED, "In use at the device")
     elif health.state == "waiting":
         yield Flag(Need.UNWATCHED, "Not listening")
+    elif health.state == "file":
+        yield Flag(Need.UNWATCHED, "Replaying a file")
     elif health.state == "exam":
         yield EXAM_RUNNING
     if not health.enrolled:
@@ -184,6 +193,7 @@ class Ward:
         self._store, self._statuses, self._config = store, statuses, config
         self._last = last
         self.now = datetime.now(UTC)
+        self._current_for = timedelta(minutes=config.current_minutes)
         self._concerns = [each for each in concerns if not self._is_running(each.matter.latest)]
         self._undelivered = {each.matter.device for each in concerns if each.is_undelivered}
         alerts = filter(None, (each.matter.alert for each in concerns))
@@ -237,12 +247,11 @@ class Ward:
         unheard_s = health.uptime_s if age is None else age.total_seconds()
         if health.enrolled and unheard_s > self._config.not_heard_hours * 3600:
             yield Flag(Need.UNWATCHED, "Not heard for too long")
-        compared = last if isinstance(last, Result) and last.comparison else None
-        if compared and compared.comparison and compared.comparison.state == "suspended":
+        if _compared(last) == "suspended":
             yield _SUSPENDED
         # An older agent's health does not tell, so its alert holds until speech is compared again.
         since = None if health.run else self._suspended_at.get(health.device)
-        if since and health.enrolled and not (compared and compared.time > since):
+        if since and health.enrolled and not (last and _compared(last) and last.time > since):
             yield _SUSPENDED
 
     def _device(self, name: str, last: Judged | None, gaps: list[Gap]) -> Device:
@@ -267,7 +276,7 @@ class Ward:
     def device(self, name: str) -> Device:
         if name in self._devices:
             return self._devices[name]
-        last = self._last.of("device", name)
+        last = self._last.of("device", name, self.age)
         return self._device(name, last, self._store.gap_tracker.gaps(name))
 
     def devices(self) -> list[Device]:
@@ -275,14 +284,29 @@ class Ward:
         gaps: dict[str, list[Gap]] = defaultdict(list)
         for gap in self._store.gap_tracker.gaps():
             gaps[gap.device].append(gap)
-        heard = self._last.all("device")
+        heard = self._last.all("device", self.age)
         devices = [self._device(name, heard.get(name), gaps[name]) for name in self.device_ids]
         # Shorter ids first, so that bed-2 comes before bed-10.
         devices.sort(key=lambda device: (len(device.id), device.id))
         return sorted(devices, key=lambda d: _turn(d.calls[0]) if d.calls else (d.need, 0.0))
 
+    def _was_heard_live(self, message: Judged) -> bool:
+        """A file may be of any age, whenever it was screened."""
+        takes = [message] if isinstance(message, Result) else map(self._store.get, message.results)
+        first = next((take for take in takes if isinstance(take, Result)), None)
+        return first is None or first.source == "microphone"
+
+    def _still_holds(self, typical: Judged) -> bool:
+        device = self.device(typical.device or "")
+        # A voice without a name may be that of anyone in the room.
+        calls = self._of_subject[typical.subject] if typical.subject else device.calls
+        if calls or any(call.matter.subject is None for call in device.calls):
+            return False
+        is_watched = device.would_tell and device.status.has_watched_since(typical)
+        return is_watched and _compared(typical) != "suspended" and self._was_heard_live(typical)
+
     def _finding(self, message: Judged) -> Finding:
-        device, age = self.device(message.device or ""), self.age(message)
+        age = self.age(message)
         if isinstance(message, ExamSummary):
             outcome = Outcome(message.verdict.capitalize(), message.verdict)
         elif message.exam:
@@ -290,18 +314,29 @@ class Ward:
             return Finding(message, Outcome(label, "plain"), age, is_current=True)
         else:
             outcome = wording.outcome(message)
-        is_recent = age is not None and age < timedelta(minutes=self._config.current_minutes)
-        is_current = is_recent and device.status.has_watched_since(message)
-        if outcome.tone == "typical":
-            # A voice without a name may be that of anyone in the room.
-            calls = self._of_subject[message.subject] if message.subject else device.calls
-            is_about_anyone = any(call.matter.subject is None for call in device.calls)
-            is_current = is_current and device.would_tell and not (calls or is_about_anyone)
+        if outcome.tone == "typical" and _compared(message) == "changed":
+            outcome = _CHANGED
+        # A mute or an outage must not make a warning fade.
+        is_recent = age is not None and age < self._current_for
+        is_current = is_recent and (outcome.tone != "typical" or self._still_holds(message))
         return Finding(message, outcome, age, is_current)
+
+    @cached_property
+    def _dated_too_early(self) -> dict[str, list[Judged]]:
+        """Each subject's recent verdicts by slow clocks, which the store takes for older."""
+        found: dict[str, list[Judged]] = defaultdict(list)
+        for name, status in self._statuses.items():
+            if status.clock_ahead is not None and status.clock_ahead < -_LAGGING:
+                since = self.now + status.clock_ahead - self._current_for
+                for verdict in self._last.since(name, since):
+                    found[verdict.subject or ""].append(verdict)
+        return found
 
     def person(self, subject: str) -> Person:
         """With their last verdict, whichever device gave it."""
-        last = self._verdicts.get(subject) or self._last.of("subject", subject)
+        last = self._verdicts.get(subject) or self._last.of("subject", subject, self.age)
+        for other in self._dated_too_early.get(subject, ()):
+            last = later(last, other, self.age) if last else other
         return Person(subject, self._of_subject[subject], self._finding(last) if last else None)
 
     def is_current(self, message: Judged) -> bool:
@@ -320,7 +355,7 @@ class Ward:
 
     def subjects(self) -> list[str]:
         """In the order of their calls, and then the last heard first."""
-        self._verdicts = self._last.all("subject")
+        self._verdicts = self._last.all("subject", self.age)
         heard = sorted(self._verdicts, key=lambda name: self._verdicts[name].time, reverse=True)
         return list(dict.fromkeys(filter(None, [*self._of_subject, *heard])))
 

@@ -10,6 +10,7 @@ from phonoscope import exam
 from phonoscope.audio.microphone import Microphone
 from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
+from phonoscope.device.clock import Moment
 from phonoscope.exam.conduct import exam_alert, fresh_subject, needs_alert
 from phonoscope.exam.handover import LastKnownWell
 from phonoscope.exam.unfinished import as_stopped
@@ -37,7 +38,9 @@ class Examiner:
         self._analyzer, self._microphone = analyzer, microphone
         self.subject = (request.subject or "").strip() or config.subject or fresh_subject()
         self._set_up_examiner = request.set_up_examiner
-        self._well = LastKnownWell(request.last_known_well) if request.last_known_well else None
+        well = request.last_known_well
+        told_at = Moment(request.sent, Moment.now().steady_s) if request.sent else None
+        self._well = LastKnownWell(well, told_at=told_at) if well else None
         self.handover: str | None = None
         """Once the exam is over."""
         self._controls = exam.Controls()

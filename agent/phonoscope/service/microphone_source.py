@@ -19,7 +19,7 @@ from phonoscope.device.button import Button, Press
 from phonoscope.features.segments import Segment
 from phonoscope.home import Announcement, HomeMonitor, Moment
 from phonoscope.home.episodes import own_alerts
-from phonoscope.messages.protocol import Listening, Muted, Refusal, Request
+from phonoscope.messages.protocol import NOBODY_ENROLLED, Listening, Muted, Refusal, Request
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason
 from phonoscope.pipeline.analyzer import Analyzer
@@ -317,10 +317,7 @@ class MicrophoneSource:
         self._refuse_if_busy()
         self._home.refresh()
         if origin == "remote" and not self._home.listening:
-            raise PhonoscopeError(
-                "this device does not listen until someone is enrolled, so start the exam on the "
-                f"device. {self._home.status}"
-            )
+            raise PhonoscopeError(NOBODY_ENROLLED)
         examiner = Examiner(self._config, self._analyzer, self.microphone, request)
         self.announcer.hush()
         self._judge_the_rest()

@@ -298,19 +298,6 @@ class Store:
             -1 if limit is None else limit,
         )
 
-    def latest(
-        self, type: MessageType, *, per: Literal["device", "subject"] = "device"
-    ) -> list[Message]:
-        """The newest message of a type for each device or subject that has one."""
-        return list(
-            self._load(
-                f"SELECT (SELECT position FROM messages WHERE {per} = each.{per} AND type = ? "
-                f"ORDER BY {_NEWEST_FIRST} LIMIT 1) "
-                f"FROM (SELECT DISTINCT {per} FROM messages) each",
-                type,
-            )
-        )
-
     def episodes(self, device: str | None = None) -> list[Alert]:
         """The newest alert of each episode, which is the one that holds."""
         newest = self._load(

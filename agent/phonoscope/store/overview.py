@@ -68,6 +68,17 @@ def newest_verdicts(
     )
 
 
+def verdicts_since(store: Store, device: str, since: datetime) -> list[tuple[int, str]]:
+    """The position and subject of each subject's newest result there, and of their last exam."""
+    return store._database.rows(
+        "SELECT position, subject FROM (SELECT position, subject, row_number() OVER (PARTITION BY "
+        "subject, type ORDER BY rank DESC, sequence DESC) AS place FROM messages INDEXED BY "
+        "by_device WHERE device = ? AND type IN ('result', 'exam_summary') AND rank >= ?) "
+        "WHERE place = 1 AND subject IS NOT NULL",
+        *(device, since.timestamp()),
+    )
+
+
 class Selection(NamedTuple):
     results: Iterator[Message]
     chosen: int

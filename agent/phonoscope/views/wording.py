@@ -52,10 +52,18 @@ def prose(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+# A tablet's keyboard curls an apostrophe, and Unicode takes no stroke off a letter.
+_PLAIN = str.maketrans(
+    dict(zip("\u2018\u2019\u02bc\u2010\u2013\u2014øłđħ\u0131", "'''---oldhi", strict=True))
+    | {"æ": "ae", "œ": "oe"}
+)
+
+
 def folded(name: str) -> str:
-    """Without case, accents or spare spaces, so that "muller" finds Müller."""
-    letters = unicodedata.normalize("NFKD", name.casefold())
-    return " ".join("".join(c for c in letters if not unicodedata.combining(c)).split())
+    """Without case, accents, unseen marks or spare spaces, so that "muller" finds Müller."""
+    letters = unicodedata.normalize("NFKD", name.casefold()).translate(_PLAIN)
+    seen = (c for c in letters if not unicodedata.combining(c) and unicodedata.category(c) != "Cf")
+    return " ".join("".join(seen).split())
 
 
 class SoundClass(NamedTuple):

@@ -59,11 +59,15 @@ function update(old, fresh) {
   }
 }
 
+// A page has hidden marks of what its notices, and its parts that are not live, rest on.
+function differs(page, mark) {
+  return page.getElementById(mark)?.textContent !== document.getElementById(mark)?.textContent;
+}
+
 function updateAll(page) {
   const focused = document.activeElement;
   const home = focused.closest("[data-live]");
-  const noticed = (within) => within.getElementById("noticed")?.textContent;
-  if (noticed(page) !== noticed(document)) {
+  if (differs(page, "noticed")) {
     for (const notice of document.querySelectorAll("main > .notice")) notice.remove();
   }
   for (const part of document.querySelectorAll("[data-live]")) {
@@ -93,9 +97,11 @@ async function refresh() {
     }
     // The page for errors shows no alerts, and so is no place to leave a screen for staff.
     if (response.status === 404 && document.getElementById("calls")) return location.replace("/");
-    if (response.redirected || response.status === 404) return location.reload();
+    if (response.redirected) return location.replace(response.url);
+    if (response.status === 404) return location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (differs(page, "drawn-from")) return location.reload();
     // A button that is replaced between press and release would lose its click.
     if (!pressing) {
       updateAll(page);
