@@ -107,6 +107,15 @@ def test_a_usual_answer_ends_the_check(house, speech):
     assert house.said[-1].text == wording.THANKS and not house.alerts
 
 
+def test_a_short_answer_that_leans_towards_a_disorder_clears_nobody(house, speech, monkeypatch):
+    house.hear(speech.altered(MARKED))
+    monkeypatch.setattr("phonoscope.home.watch.points", lambda *_: changes.LEANING)
+    house.hear(speech.of(speech.audio[: 5 * 16000]))
+    assert wording.THANKS not in [said.text for said in house.said]
+    house.hear(speech.usual)
+    assert house.said[-1].text == wording.THANKS
+
+
 def test_a_changed_answer_is_the_repeat(house, speech):
     house.hear(speech.altered(MARKED), 2)
     house.wait(ANSWER_S, 3)

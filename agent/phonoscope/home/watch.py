@@ -90,8 +90,8 @@ class _Bar:
 
 
 # Tuned likewise. The less a voice can be the subject's, the more it has to show.
-_THEIRS = _Bar(LEANING, 5.0)
-_DOUBTFUL = _Bar(1.8, 5.0)
+_THEIRS = _Bar(LEANING, 3.5)
+_DOUBTFUL = _Bar(1.5, 5.0)
 _NEAR = _Bar(2.0, 6.0)
 _DISTANT = _Bar(2.5, 20.0)
 _IN_PROGRAMME = _Bar(3.0, 30.0)
@@ -272,13 +272,16 @@ class Watch:
         least = SAME_PERSON
         if suspect:
             beyond = min(suspect.similarity + _FAR_MORE_ALIKE, SAME_PERSON)
-            least = max(RESEMBLES, beyond, min(suspect.similarity, SURE))
+            least = max(RESEMBLES, beyond, min(suspect.similarity, SURE) - _MORE_ALIKE / 2)
         if speech.similarity < least or not (speech.resembles and speech.is_audible):
             return False
         if speech.change is None:
             return not (self.monitor.enrolment.within_norms and speech.is_outside_norms)
-        is_full = speech.seconds >= _FULL_ANSWER_S and not speech.is_atypical
-        return not speech.differs(CHANGED if is_full else USUAL)
+        is_full = speech.seconds >= _FULL_ANSWER_S
+        is_suspect = not (suspect and _is_other(suspect, than=speech))
+        if is_suspect and self.monitor.enrolment.within_norms and speech.points >= LEANING:
+            return is_full and not speech.differs(USUAL)
+        return not speech.differs(CHANGED if is_full and not speech.is_atypical else USUAL)
 
     def _follow_company(self, turn: _Turn) -> None:
         speech = turn.speech
@@ -329,10 +332,14 @@ class Watch:
         return Answer.STRANGER if is_slurred and not begun else Answer.NONE
 
     def _confirms(self, answer: _Speech) -> bool:
-        """It repeats what the check is about or, if that was another voice, is marked."""
+        """The less the check's cause said of the subject, the more the answer has to."""
         suspect = self._suspect
         is_repeat = not suspect or (suspect.resembles and not _is_other(suspect, than=answer))
-        return answer.shows(CHANGED if is_repeat else MARKED)
+        if not is_repeat:
+            return answer.shows(MARKED)
+        if answer.is_atypical and self.monitor.enrolment.within_norms:
+            return answer.shows(USUAL)
+        return answer.shows(CHANGED if not suspect or suspect.differs(MARKED) else SUDDEN)
 
 
 def _is_other(speech: _Speech, *, than: _Speech) -> bool:
