@@ -29,7 +29,7 @@ Of 1,520 slurred sentences of the tuning speakers, 23 were `typical` alone: none
 # Log-likelihood ratios that two takes are one person's, set on the tuning speakers. The less
 # precise a take was, the surer that must be. A sentence needs less, since it is in the pool.
 _TWO_PEOPLE = -3.5  # no lone speaker's takes were below
-_SUSPICION_PER_Z, _LEAST_FOR_WORDS, _ALLOWED_A_SENTENCE = 2.0, 2.0, 1.5
+_SUSPICION_PER_Z, _LEAST_FOR_WORDS, _ALLOWED_A_SENTENCE = 2.0, 3.5, 1.5
 
 _LIKE_EXAMINER = Reason(
     code=ReasonCode.VOICE_IN_DOUBT,
