@@ -83,6 +83,12 @@ def test_further_sentences_outweigh_one_borderline_take_and_nothing_worse(first,
         assert "just outside the healthy range" in findings.reasons[1].text
 
 
+def test_no_later_sentence_makes_up_for_one_that_the_examiner_said():
+    records = [record("typical"), *reserve("voice_in_doubt", "typical")]
+    findings = conclude(records, None, screening("typical"))
+    assert (findings.verdict, codes(findings)) == ("inconclusive", ["voice_in_doubt"])
+
+
 @pytest.mark.parametrize(
     ("outcome", "together", "is_open"),
     [

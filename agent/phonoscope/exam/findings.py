@@ -121,13 +121,14 @@ def _emergencies(records: Sequence[StepRecord]) -> list[Reason]:
 
 
 def _gaps(records: Sequence[StepRecord], *, has_enough_speech: bool) -> list[Reason]:
-    """A step in reserve that was unusable is made up for by the next one."""
+    """An unusable step in reserve is made up for by the next, unless the examiner answered it."""
     required = [record for record in records if record.step.required]
     reasons = [
         _about(record, fault)
         for record in required
         if record.attempts and not (has_enough_speech and record.needs_more_speech)
         if not (record.is_reserve and record is not records[-1])
+        or record.attempts[-1].has(ReasonCode.VOICE_IN_DOUBT)
         for fault in record.attempts[-1].faults
         if fault.code != NO_RESPONSE.code
     ]

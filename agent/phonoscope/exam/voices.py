@@ -82,7 +82,6 @@ class Voices:
         self._analyzer, self._encoder = analyzer, analyzer.speaker_encoder
         self._set_up: _Talker | None = None
         self._overheard: list[_Talker] = []
-        self._cut_out = Embedding()
 
     @property
     def is_set_up(self) -> bool:
@@ -126,11 +125,7 @@ class Voices:
     def is_like_examiner(self, answers: Embedding) -> bool:
         """All of an exam's answers can show what was too unsure in each take to cut it out."""
         examiner = self._examiner
-        if examiner is None:
-            return False
-        # What was cut out shows how the examiner sounds when they say a prompt.
-        known = (examiner.voice, examiner.voice + self._cut_out)
-        return any(self.similarity(answers, voice) > _LIKE_EXAMINER for voice in known)
+        return examiner is not None and self.similarity(answers, examiner.voice) > _LIKE_EXAMINER
 
     def part(self, samples: Floats) -> Parted:
         """Cuts the examiner's turns out of a take."""
@@ -147,11 +142,8 @@ class Voices:
                     )
                     voices[turn.speaker] += turn.voice.embedding
             for speaker, voice in voices.items():
-                is_examiner = self.similarity(voice, examiner) > _EXAMINER
-                if is_examiner:
-                    self._cut_out += voice
                 for span in spans[speaker]:
-                    is_theirs[span] = is_examiner
+                    is_theirs[span] = self.similarity(voice, examiner) > _EXAMINER
         return Parted(samples[is_theirs], samples[~is_theirs])
 
 
