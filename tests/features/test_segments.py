@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phonoscope.audio.files import read
+from phonoscope.core.arrays import runs
 from phonoscope.features.mfcc import MfccSettings, mfcc
 from phonoscope.features.segments import Segmenter
 from support.data import CLEAR
@@ -31,6 +32,23 @@ def test_segments_do_not_depend_on_the_blocks(cuts):
     whole, cut = segments([TALK]), segments(np.split(TALK, sorted(cuts)))
     assert [(s.start_s, s.end_s) for s in cut] == [(s.start_s, s.end_s) for s in whole]
     assert all(np.array_equal(a.samples, b.samples) for a, b in zip(whole, cut, strict=True))
+
+
+@settings(max_examples=10, derandomize=True)
+@given(st.lists(st.integers(0, len(TALK)), max_size=60), st.integers(0, 25))
+def test_the_quiet_and_the_segments_cover_a_recording_once(cuts, last_s):
+    samples, segmenter, heard = np.concatenate([TALK, hiss(last_s)]), Segmenter(MfccSettings()), []
+    segmenter.on_quiet = heard.append
+    for block in np.split(samples, sorted(cuts)):
+        heard += segmenter.push(block)
+    heard += segmenter.finish()
+    covered = np.zeros(len(samples), int)
+    for each in heard:
+        span = slice(round(each.start_s * RATE), round(each.end_s * RATE))
+        assert np.array_equal(each.samples, samples[span])
+        covered[span] += 1
+    starts, stops = runs(covered == 0)
+    assert covered.max() == 1 and np.all(stops - starts <= 1.1 * RATE)
 
 
 def test_a_segment_holds_the_audio_and_frames_of_its_own_time():

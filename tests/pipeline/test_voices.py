@@ -131,6 +131,18 @@ def test_speech_that_only_the_speaker_encoder_hears_is_not_cleared(analyzer, mon
     assert (result.screening.verdict, codes(result)) == ("inconclusive", ["several_voices"])
 
 
+def test_a_patient_under_the_loudness_gate_is_not_cleared(analyzer):
+    def in_hiss(answer):
+        samples = join(clear, 2.0, answer, 2.0, clear)
+        return samples + np.random.default_rng(0).normal(0, 0.01, len(samples)).astype(np.float32)
+
+    assert analyzer.analyze_samples(in_hiss(0 * slurred), RATE).screening.verdict == "typical"
+    samples = in_hiss(slurred / 6)
+    assert len(list(analyzer.extractor.segments([samples]))) == 2
+    result = analyzer.analyze_samples(samples, RATE)
+    assert (result.screening.verdict, codes(result)) == ("inconclusive", ["several_voices"])
+
+
 @settings(derandomize=True)
 @given(st.floats(0, 36_000), st.integers(0, 3))
 def test_no_amount_of_clear_speech_drowns_a_few_slurred_phrases(clear_s, place):

@@ -21,6 +21,7 @@ _LEAD_TICKS = 4  # chosen by hand: keeps the weak consonants at either end
 _LONGEST_PAUSE_TICKS = round(10 * LONGEST_PAUSE_S)
 _SHORT_PAUSE_TICKS = round(10 * SHORT_PAUSE_S)
 _CUT_WITHIN_TICKS = 50
+_LEAST_QUIET_TICKS, _MOST_QUIET_TICKS = 10, 100
 _LEAST_ACTIVE_TICKS = 2  # a click lasts one
 _ABOVE_FLOOR = 10 ** (5 / 10)  # 5 dB, chosen by hand and low, since the BiLSTM checks what passes
 _DEAD_LEVEL = 1e-12  # below the rounding noise of 16 bits
@@ -74,6 +75,8 @@ class Segmenter:
         self.longest_s = LONGEST_S
         self.ends_early: Callable[[Segment], bool] | None = None
         """Asked after a short pause whether the segment so far needs no longer wait."""
+        self.on_quiet: Callable[[Segment], None] | None = None
+        """Gets the sound between the segments, in order, where that lasts a second or more."""
         self._front_end = front_end
         self._stream = MfccStream(front_end)
         centres = band_edges(front_end)[1:-1]
@@ -88,6 +91,7 @@ class Segmenter:
         self._tick = 0
         self._start: int | None = None
         self._free_from = 0
+        self._given_until = 0
         self._last_active = 0
         self._active_ticks = 0
 
@@ -107,7 +111,9 @@ class Segmenter:
 
     def finish(self) -> list[Segment]:
         segments = self._advance(self._stream.finish())
-        return segments + self._close(min(self._tick + 1, self._last_active + 1 + _LEAD_TICKS))
+        segments += self._close(min(self._tick + 1, self._last_active + 1 + _LEAD_TICKS))
+        self._give_quiet(self._tick)
+        return segments
 
     def _advance(self, frames: Frames) -> list[Segment]:
         self._cepstra.blocks.append(frames.cepstra)
@@ -119,6 +125,8 @@ class Segmenter:
         for level in levels[:whole].reshape(-1, _TICK_FRAMES).sum(axis=1).tolist():
             segments += self._step(level)
         needed_from = self._tick - _LEAD_TICKS if self._start is None else self._start
+        if self.on_quiet:
+            needed_from = min(needed_from, self._given_until)
         for tape in (self._samples, self._cepstra, self._bands):
             tape.forget_before(needed_from)
         return segments
@@ -135,6 +143,8 @@ class Segmenter:
             self._last_active = tick
             self._active_ticks += 1
         if self._start is None:
+            if tick - self._given_until > _MOST_QUIET_TICKS:
+                self._give_quiet(tick - _LEAD_TICKS)
             return []
         paused, stop = tick - self._last_active, self._last_active + 1 + _LEAD_TICKS
         asked = self.ends_early if paused == _SHORT_PAUSE_TICKS else None
@@ -152,7 +162,14 @@ class Segmenter:
         start, self._start, self._free_from = self._start, None, stop
         if start is None or self._active_ticks < _LEAST_ACTIVE_TICKS:
             return []
+        self._give_quiet(start)
+        self._given_until = stop
         return [self._segment(start, stop)]
+
+    def _give_quiet(self, stop: int) -> None:
+        start, self._given_until = self._given_until, stop
+        if self.on_quiet and stop - start >= _LEAST_QUIET_TICKS:
+            self.on_quiet(self._segment(start, stop))
 
     def _segment(self, start: int, stop: int) -> Segment:
         frames = Frames(self._cepstra.copy(start, stop), self._bands.copy(start, stop))

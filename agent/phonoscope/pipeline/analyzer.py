@@ -14,7 +14,6 @@ from phonoscope.audio import files
 from phonoscope.audio.excerpt import WHOLE, Excerpt
 from phonoscope.config import AnalysisConfig
 from phonoscope.core.arrays import Doubles, Floats
-from phonoscope.features.segments import Segment
 from phonoscope.measures.evidence import Evidence
 from phonoscope.measures.utterance import Utterance
 from phonoscope.messages.result import Result, Task
@@ -23,7 +22,7 @@ from phonoscope.models.norms import Norms
 from phonoscope.models.rules import Rules
 from phonoscope.models.speaker_encoder import SpeakerEncoder, load_speaker_encoder
 from phonoscope.pipeline.extraction import EvidenceExtractor, Heard, combine
-from phonoscope.pipeline.phrases import Doubt, confirmed, doubt_phrases
+from phonoscope.pipeline.phrases import Doubt, PhraseCheck, confirmed
 from phonoscope.pipeline.recordings import Recording
 from phonoscope.pipeline.screener import load_screener
 from phonoscope.pipeline.tasks import TASKS, analyze_voice_task, choose_task
@@ -189,18 +188,13 @@ class Analyzer:
     ) -> list[HeardVoice]:
         """The evidence of each person in one recording of words or connected speech."""
         extractor = self.extractor.for_words() if task == "word" else self.extractor
-        doubt = Doubt()
-
-        def check(piece: Utterance | Segment, spoken_s: float) -> None:
-            nonlocal doubt
-            doubt += doubt_phrases(extractor, self.screener, piece, spoken_s)
-
+        encoder = self.speaker_encoder
         # Anyone says single words slowly, so the norms of phrases do not fit them.
-        on_piece = None if task == "word" else check
-        heard = gather_voices(extractor, self.speaker_encoder, blocks, words, on_piece)
+        check = None if task == "word" else PhraseCheck(extractor, self.screener, encoder)
+        heard = gather_voices(extractor, encoder, blocks, words, check)
         judge = partial(self.screener.judge, task=task, language=language, source="")
         first, *others = settle(heard, judge)
-        return [dataclasses.replace(first, doubt=doubt), *others]
+        return [dataclasses.replace(first, doubt=check.doubt) if check else first, *others]
 
     def prompt_words(self, task: Task, text: str | None, language: str | None) -> list[Word]:
         """None for free speech, nor for another language than the dictionary's."""

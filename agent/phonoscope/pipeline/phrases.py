@@ -5,7 +5,7 @@ beside a loud one for silence. So every few seconds of speech are also judged by
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from phonoscope.measures.profile import compare
 from phonoscope.measures.utterance import Utterance
 from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Result
+from phonoscope.models.speaker_encoder import STEP_S, SpeakerEncoder
 from phonoscope.pipeline.extraction import EvidenceExtractor
 from phonoscope.pipeline.screener import Screener
 from phonoscope.verdict.score import points
@@ -27,7 +28,8 @@ _MOST_EXCESS, _MOST_EXCESS_PER_S, _BURST_S, _MOST_IN_BURST = 2.0, 0.08, 30.0, 6.
 """Of recordings that would be `typical`, these doubt 2 of 174 healthy ones, 6 of 62 with a
 television, and 37 of 42 simulated patients' interviews whose voices were merged on purpose. None
 was of a test split."""
-_LEAST_FOUND, _LOST_BY_CHANCE_S, _LOST_POINTS = 0.9, 0.7, 2.0  # by hand; they doubted no control
+_LEAST_FOUND, _LOST_BY_CHANCE_S, _LOST_POINTS = 0.9, 0.4, 2.0  # chosen by hand
+_SPEECH_IN_NOISE = 0.08  # so that the chance hits in hours of noise do not add up
 _MOST_NAMED = 6
 
 
@@ -41,7 +43,7 @@ class Phrase:
 
 @dataclass(frozen=True, slots=True)
 class Doubt(Sums):
-    """Some speech, and those of its phrases that were worse than usual, in order."""
+    """Some speech, and those of its phrases that were worse than usual."""
 
     speech_s: float = 0.0
     phrases: tuple[Phrase, ...] = ()
@@ -49,8 +51,9 @@ class Doubt(Sums):
     @property
     def is_too_much(self) -> bool:
         """In all, or at once: a patient may say little in a long interview."""
-        totals = np.cumsum([0, *(phrase.excess for phrase in self.phrases)])
-        starts = np.maximum.accumulate([phrase.start_s for phrase in self.phrases] or [0.0])
+        phrases = sorted(self.phrases, key=lambda phrase: phrase.start_s)
+        totals = np.cumsum([0, *(phrase.excess for phrase in phrases)])
+        starts = np.array([phrase.start_s for phrase in phrases] or [0.0])
         ends = np.searchsorted(starts, starts + _BURST_S).clip(max=len(self.phrases))
         burst = (totals[ends] - totals[: len(ends)]).max()
         most = max(_MOST_EXCESS, _MOST_EXCESS_PER_S * self.speech_s)
@@ -91,18 +94,41 @@ def doubt_phrases(
             excess = (above - _USUAL_POINTS) * part.evidence.speech_s
             worse = (Phrase(excess, *part.speech_span_s),) if excess > 0 else ()
             doubt += Doubt(part.evidence.speech_s, worse)
-    if (lost_s := _LEAST_FOUND * spoken_s - doubt.speech_s - _LOST_BY_CHANCE_S) > 0:
-        lost = Phrase(_LOST_POINTS * lost_s, segment.start_s, segment.end_s)
-        return Doubt(phrases=(lost,)) + doubt
-    return doubt
+    return doubt + _lost(segment, _LEAST_FOUND * spoken_s - doubt.speech_s)
+
+
+def _lost(segment: Segment, seconds: float) -> Doubt:
+    """Speech that could not be screened."""
+    excess = _LOST_POINTS * (seconds - _LOST_BY_CHANCE_S)
+    return Doubt(phrases=(Phrase(excess, segment.start_s, segment.end_s),) if excess > 0 else ())
+
+
+@dataclass
+class PhraseCheck:
+    """Adds up the doubt about one recording."""
+
+    extractor: EvidenceExtractor
+    screener: Screener
+    encoder: SpeakerEncoder
+    doubt: Doubt = field(default_factory=Doubt)
+
+    def hear(self, sound: Utterance | Segment, spoken_s: float) -> None:
+        self.doubt += doubt_phrases(self.extractor, self.screener, sound, spoken_s)
+
+    def hear_quiet(self, quiet: Segment) -> None:
+        """A weak voice in a noisy room can stay under the loudness gate."""
+        speech = self.encoder.track(quiet).speech
+        if speech.mean() >= _SPEECH_IN_NOISE:
+            self.doubt += _lost(quiet, float(speech.sum()) * STEP_S)
 
 
 def pooled_doubt(recordings: Sequence[Doubt]) -> Doubt:
     """As if they were one recording, with a long pause after each."""
     phrases: list[Phrase] = []
+    by_s = 0.0
     for doubt in recordings:
-        by_s = phrases[-1].end_s + _BURST_S if phrases else 0.0
         phrases += (Phrase(p.excess, p.start_s + by_s, p.end_s + by_s) for p in doubt.phrases)
+        by_s += max((phrase.end_s for phrase in doubt.phrases), default=0) + _BURST_S
     return Doubt(sum(doubt.speech_s for doubt in recordings), tuple(phrases))
 
 
@@ -122,7 +148,7 @@ def confirmed(results: list[Result], doubt: Doubt, where: str | None = None) -> 
     times = [f"{p.start_s:.1f} to {p.end_s:.1f} s" for p in sorted(doubt.phrases, reverse=True)]
     reason = Reason(
         code=ReasonCode.SEVERAL_VOICES,
-        text="Some speech is imprecise or slow when it is heard by itself: "
+        text="Some speech is imprecise, slow or too faint when it is heard by itself: "
         f"{where or f'from {listed(times)}'}. It may be another person's. Record the person "
         "being screened alone, close to the microphone, and with other sounds turned off.",
     )

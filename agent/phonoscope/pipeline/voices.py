@@ -17,7 +17,7 @@ from phonoscope.messages.reasons import ReasonCode
 from phonoscope.messages.result import Reason, Result, Span, Speaker
 from phonoscope.models.speaker_encoder import Embedding, SpeakerEncoder
 from phonoscope.pipeline.extraction import CountedBlocks, EvidenceExtractor, Speech
-from phonoscope.pipeline.phrases import Doubt, listed
+from phonoscope.pipeline.phrases import Doubt, PhraseCheck, listed
 from phonoscope.speakers.diarization import Diarizer, Turn, Voice, people, televisions
 from phonoscope.text.lexicon import Word
 
@@ -142,14 +142,16 @@ def gather_voices(
     encoder: SpeakerEncoder,
     blocks: Iterable[Floats],
     words: Sequence[Word] = (),
-    on_piece: Callable[[Utterance | Segment, float], None] | None = None,
+    check: PhraseCheck | None = None,
 ) -> list[HeardVoice]:
     """At least one, which has no speech if the recording has none."""
     counted, ledger = CountedBlocks(blocks), _Ledger(extractor, encoder, words)
-    for segment, turns in Diarizer(encoder).turns(extractor.segments(counted)):
+    segmenter = extractor.segmenter()
+    segmenter.on_quiet = check.hear_quiet if check else None
+    for segment, turns in Diarizer(encoder).turns(extractor.segments(counted, segmenter)):
         for piece in ledger.add(segment, turns):
-            if on_piece:
-                on_piece(*piece)
+            if check:
+                check.hear(*piece)
     duration_s = counted.samples / extractor.front_end.rate
     groups = ledger.groups()
     voices = [ledger.heard(group, duration_s) for group in groups]
