@@ -44,7 +44,9 @@ _ADVICE: dict[str, str] = {
     ReasonCode.TOO_EARLY: "Please wait for the beep.",
     ReasonCode.TOO_LITTLE_SPEECH: "That was too short.",
     ReasonCode.CANNOT_RULE_OUT: "I need to hear a little more. Please come closer.",
-    ReasonCode.BACKGROUND_SPEECH: "I can hear other voices. Please turn off the television.",
+    ReasonCode.BORDERLINE: "Once more, as quickly and evenly as you can.",  # only of a repetition
+    ReasonCode.BACKGROUND_SPEECH: "I can hear other voices. Please turn off any television, and "
+    "let the patient speak alone.",
     ReasonCode.MUSIC: "I can hear music. Please turn it off.",
     ReasonCode.WHISPERED: "Please speak aloud, and not in a whisper.",
     ReasonCode.NO_CLEAR_VOICE: "Please speak aloud, and not in a whisper.",
