@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from phonoscope.config import MqttConfig
 from phonoscope.messages.result import Reason
+from phonoscope.monitor import chasing
 from phonoscope.monitor.access import PASSWORD_VARIABLE
 from phonoscope.store import Store
 from support import made_up
@@ -23,8 +24,9 @@ expect.set_options(timeout=90_000)
 
 
 def test_after_a_weeks_outage_the_monitor_catches_up_from_a_real_agent(
-    tmp_path, start_monitor, analyzer, room
+    tmp_path, start_monitor, analyzer, room, monkeypatch
 ):
+    monkeypatch.setattr(chasing, "GRACE_S", 0.5)
     with Store(tmp_path / "device") as store, store.transaction():
         week = [store.add(made_up.result(time=ago(hours=168 - n / 7))) for n in range(1100)]
         store._database.rows("DELETE FROM outbox")  # a broker had them, and then lost them

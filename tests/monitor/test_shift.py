@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from phonoscope.device import mute
+from phonoscope.monitor import subscriber
 from phonoscope.monitor.access import PASSWORD_VARIABLE
 from phonoscope.store import Store
 from support import made_up
@@ -74,7 +75,7 @@ def row(page, subject):
 
 
 def test_the_ward_says_only_what_a_real_agent_has_confirmed(
-    bed, secure_broker, room, start_monitor, page, complaints
+    bed, secure_broker, room, start_monitor, page, monkeypatch, complaints
 ):
     monitor = start_monitor(secure_broker.config("monitor"))
     ward, device = page, page.context.new_page()
@@ -93,8 +94,10 @@ def test_the_ward_says_only_what_a_real_agent_has_confirmed(
 
     # A stalled agent does not mute late, and gets the acknowledgement once it is back.
     bed.process.send_signal(signal.SIGSTOP)
-    press(device, "Mute")
-    expect(device.locator(".notice")).to_contain_text("Not muted")
+    with monkeypatch.context() as briefly:
+        briefly.setattr(subscriber, "ANSWER_S", 1)
+        press(device, "Mute")
+        expect(device.locator(".notice")).to_contain_text("Not muted")
     expect(device.locator("#state")).to_contain_text("Offline or silent")
     press(device, "Acknowledge")
     expect(device.locator("#alerts")).to_contain_text("has not been told yet")
@@ -204,28 +207,22 @@ def test_what_a_colleague_has_done_leaves_no_false_notice_or_name(broker, start_
     monitor, device = start_monitor(broker.config()).connected(), Puppet(broker)
     (summary,) = device.send(made_up.exam()[-1])
     monitor.wait_for("p017")
-    page.clock.install()
     page.goto(f"{monitor.url}device?id=bed-4")
     page.get_by_label("Last known well").fill("at tea")
     press(page, "Start exam")
     expect(page.locator(".notice")).to_contain_text("The exam did not begin")
     device.report(state="exam", exam="exam-2")
-    monitor.wait_for("Exam running")
-    page.clock.run_for(3000)
     expect(page.locator("#running-exam")).to_contain_text("An exam is running")
     assert page.locator(".notice").count() == 0
 
     page.goto(f"{monitor.url}report?id={summary.id}")
     monitor.fetch("/move_visit", {"id": summary.id, "subject": "Ben"})
-    page.clock.run_for(5000)
     expect(page.locator("h1")).to_contain_text("Ben")
 
 
 def test_a_display_whose_subject_is_erased_goes_back_to_the_ward(start_monitor, page):
     monitor = start_monitor()
     monitor.store.receive([made_up.result()])
-    page.clock.install()
     page.goto(f"{monitor.url}subject?id=p017")
     monitor.store.erase("p017")
-    page.clock.run_for(5000)
     page.wait_for_url(monitor.url)

@@ -159,14 +159,15 @@ def test_typical_is_not_current_while_a_message_is_missing(scene):
     ("changes", "words"),
     [
         ({"comparison": Comparison(state="unchanged", baseline="b")}, "Typical"),
-        ({"comparison": Comparison(state="changed", baseline="b")}, "Unlike their baseline"),
+        ({"comparison": Comparison(state="changed", baseline="b")}, "Unlike baseline"),
         ({"comparison": Comparison(state="suspended", baseline="b")}, "was Typical"),
         ({"source": "last-year.wav"}, "was Typical"),
     ],
 )
 def test_speech_within_the_norms_is_not_always_green(scene, changes, words):
     scene.listen()
-    scene.hear(made_up.result(**changes), made_up.result(subject="their wife"))
+    theirs, _ = scene.hear(made_up.result(**changes), made_up.result(subject="their wife"))
+    assert scene.ward().is_current(theirs) == (words == "Typical")
     assert shown(scene.ward().person("p017").finding) == words
 
 

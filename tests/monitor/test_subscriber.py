@@ -27,6 +27,7 @@ from support.monitors import Puppet, ago, health, send
 @pytest.fixture(autouse=True)
 def _prompt_replays(monkeypatch):
     monkeypatch.setattr(chasing, "GRACE_S", 0.0)
+    monkeypatch.setattr(subscriber, "_SWEEP_S", 0.2)
 
 
 def numbered(*numbers, **changes):
@@ -196,7 +197,8 @@ def test_a_broker_without_wildcards_needs_a_list_of_devices(broker, start_monito
 def test_a_monitor_that_the_access_rules_silently_deny_says_so(
     secure_broker, start_monitor, monkeypatch
 ):
-    monkeypatch.setattr(subscriber, "_DEAF_S", 4.0)
+    monkeypatch.setattr(subscriber, "_ECHO_S", 0.3)
+    monkeypatch.setattr(subscriber, "_DEAF_S", 2.0)
     allowed = start_monitor(secure_broker.config("monitor")).connected()
     denied = [start_monitor(secure_broker.config(u), folder=u) for u in ("bed-5", "homeassistant")]
     for monitor in denied:

@@ -85,7 +85,6 @@ def test_an_exam_starts_once_keeps_the_patient_in_and_stops_without_an_alert(
     bed.add(a_result(device=DEVICE, subject="Carl"))
     with start_agent(exam=ExamConfig(protocol=str(tmp_path / "slow.yaml"), spoken_prompts=False)):
         other_tab = page.context.new_page()
-        other_tab.clock.install()
         other_tab.goto(f"{monitor.url}subject?id=Carl")
         page.goto(f"{monitor.url}device?id={DEVICE}")
         page.get_by_label("Subject", exact=True).fill("muller")
@@ -102,7 +101,6 @@ def test_an_exam_starts_once_keeps_the_patient_in_and_stops_without_an_alert(
             sees(page, "Talk of today")
         assert "Carl" not in page.content() and not page.locator("a").count()
         monitor.store.receive([an_alert(device="bed-9", subject="Carl", urgent=True)])
-        other_tab.clock.run_for(5000)
         expect(other_tab).to_have_title("(1) Urgent · Covered · Phonoscope")
         assert "Carl" not in other_tab.content() + other_tab.url
         page.get_by_text("Clinician: press").click()
@@ -117,7 +115,6 @@ def test_an_exam_starts_once_keeps_the_patient_in_and_stops_without_an_alert(
         sees(page, "That is not the password")
         leave(PASSWORD)
         sees(page, "An exam is running")
-        other_tab.clock.run_for(3000)
         expect(other_tab.locator("#calls")).to_contain_text("Carl")
         other_tab.close()
         page.goto(f"{monitor.url}subject?id=Jürgen Müller")
@@ -204,6 +201,20 @@ def test_a_carer_enrols_a_person_with_consent_and_withdraws_it(
         assert ask_agent(bed.state_dir, "status").health.state == "waiting"
         assert "ada" not in page.locator("main").inner_text()
     assert (bed.count(), monitor.store.count(), bed.documents.names("enrolment")) == (0, 0, [])
+
+
+def test_an_enrolment_that_a_restart_ends_does_not_just_vanish(
+    room, start_monitor, analyzer, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Speaker, "speak", lambda self, text, cancel: None)
+    room.hiss()
+    monitor, config = start_monitor(), settings(tmp_path / "monitor")
+    form = {"enrolment": "e1", "subject": "ada", "consent": "Ada Obi", "agrees": "on"}
+    with running_agent(config, analyzer):
+        path = monitor.fetch(f"/enrolment?device={DEVICE}", form).headers["Location"]
+        assert "Enrolling ada" in monitor.text(path)
+    with running_agent(config, analyzer):
+        assert "The enrolment is no longer running" in monitor.text(path)
 
 
 def test_a_monitor_on_the_device_moves_a_visit_with_no_agent_running(start_monitor):

@@ -6,6 +6,12 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 _OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+# So that a test does not sit out the seconds between two of live.js's refreshes.
+_HURRY = """
+const wait = setTimeout;
+window.setTimeout = (act, ms, ...rest) =>
+  wait(act, act.name === "refresh" ? Math.min(ms, 500) : ms, ...rest);
+"""
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +29,7 @@ def browser():
 def page(browser):
     context = browser.new_context(ignore_https_errors=True)
     context.set_default_timeout(60_000)
+    context.add_init_script(_HURRY)
     yield context.new_page()
     context.close()
 

@@ -64,7 +64,7 @@ class Carer:
         except PhonoscopeError as error:  # the form keeps what was typed
             say_failed("The enrolment did not begin", str(error))
             return self._page(device), 400
-        return redirect(url_for("enrolment", device=device), 303)
+        return redirect(url_for("enrolment", device=device, begun=1), 303)
 
     def _back(self, device: str, response: Response, failed: str) -> Page:
         if not response.ok:

@@ -54,7 +54,7 @@ _CUT_OFF = Flag(Need.FAULT, "Exam incomplete")
 _NOBODY = Flag(Need.UNWATCHED, "Nobody enrolled")
 _LIMITED = Flag(Need.UNWATCHED, "Monitoring limited")
 _SUSPENDED = Flag(Need.UNWATCHED, "Comparison suspended")
-_CHANGED = Outcome("Unlike their baseline", "inconclusive")
+_CHANGED = Outcome("Unlike baseline", "inconclusive")
 _NOTICES: dict[str, Flag] = {
     ReasonCode.REBUILDING_BASELINE: Flag(Need.NOTE, "Rebuilding the baseline"),
     ReasonCode.ONLY_OTHER_VOICES: Flag(Need.UNWATCHED, "Only other voices heard"),
@@ -351,6 +351,7 @@ class Ward:
             and finding.message.id == message.id
             and finding.is_current
             and not finding.is_step
+            and finding.outcome != _CHANGED
         )
 
     def subjects(self) -> list[str]:
