@@ -245,6 +245,15 @@ def test_a_voice_that_was_met_is_less_like_the_resident_s_until_forgotten(house,
     assert recognition.similarity(visitor) == at_first
 
 
+def test_a_badly_heard_resident_does_not_become_their_own_rival(house, speech, monkeypatch):
+    voices = Voices(house.analyzer)
+    recognition = Recognition(load_enrolments(house.store, "ada")[0], voices)
+    own = sum((voices.traits(turn) for turn in voices.turns(speech.usual[0])), Traits())
+    monkeypatch.setattr(voices, "similarity", lambda *_: 0.5)
+    recognition.learn(own, 0, may_be_changed=False)
+    assert recognition.similarity(own) == 0.5
+
+
 def test_lost_audio_is_told_with_the_next_speech(house, speech):
     hum = next(speech.extractor.segments([tone(200, 1.0)]))
     house.keep(house.home.hear(hum, house.now, microphone="usb", lost_s=0.5))

@@ -3,6 +3,7 @@
 It is kept in memory alone, since other people have not consented to being stored.
 """
 
+import math
 from dataclasses import dataclass
 
 from phonoscope.device.clock import HOUR_S
@@ -16,7 +17,8 @@ _OWN_S, _OTHER_S = 120.0, 60.0
 """The most speech that a remembered voice weighs, so that it follows the newest."""
 
 # Tuned by `evaluate --only home --tuning`. Similarities are log-likelihood ratios.
-_ONE_VOICE = 2.0
+_ONE_VOICE, _PLAINLY_OTHER = 2.0, 0.0
+_TURN_TAKING_S, _BESIDE_S = 20.0, 12.0
 _LEAST_TURN_S, _LEAST_OTHER_S = 2.0, 6.0
 _AS_GOOD_AS_ENROLMENT_S = 20.0
 _LEAD = 1.0
@@ -27,6 +29,8 @@ _LEAD = 1.0
 class _Other:
     embedding: Embedding
     heard_s: float
+    beside_s: float
+    """Of its speech, that which took turns with the subject's."""
 
 
 class Recognition:
@@ -34,6 +38,7 @@ class Recognition:
         self._enrolment, self._voices, self._encoder = enrolment, voices, voices.encoder
         self._enrolled = voices.embedding(enrolment)
         self._lately, self._own = Embedding(), self._enrolled or Embedding()
+        self._own_heard_s = -math.inf
         self._others: list[_Other] = []
         """The one heard last comes last."""
 
@@ -47,11 +52,10 @@ class Recognition:
         ratio = self._voices.similarity(self._enrolment, traits, self._own)
         if not (heard.seconds and self._own.seconds):
             return ratio
-        known = (each.embedding for each in self._others)
         rivals = (
-            self._encoder.similarity(other, heard, "another_day")
-            for other in known
-            if other.seconds >= _LEAST_OTHER_S
+            self._encoder.similarity(other.embedding, heard, "another_day")
+            for other in self._others
+            if self._is_someone_else(other)
         )
         own = self.resemblance(heard)
         return ratio - max((0.0, *(rival + _LEAD - own for rival in rivals)))
@@ -67,11 +71,18 @@ class Recognition:
         ratio = self._voices.similarity(self._enrolment, traits, self._enrolled)
         if ratio >= SURE:
             self._learn_own(heard)
+            self._own_heard_s = steady_s
         elif ratio < LIKELY and not may_be_changed:
             self._learn_other(heard, steady_s)
 
     def forget_old(self, steady_s: float) -> None:
         self._others = [each for each in self._others if steady_s - each.heard_s < _KEPT_S]
+
+    def _is_someone_else(self, other: _Other) -> bool:
+        """Or else it may be the subject, badly heard, who must not become their own rival."""
+        if other.embedding.seconds < _LEAST_OTHER_S:
+            return False
+        return other.beside_s >= _BESIDE_S or self.resemblance(other.embedding) < _PLAINLY_OTHER
 
     def _learn_own(self, heard: Embedding) -> None:
         self._own = self._lately = lately = (self._lately + heard).at_most(_OWN_S)
@@ -85,6 +96,9 @@ class Recognition:
             self._encoder.similarity(each.embedding, heard, "same_recording")
             for each in self._others
         ]
+        beside_s = heard.seconds * (steady_s - self._own_heard_s < _TURN_TAKING_S)
         if alike and max(alike) >= _ONE_VOICE:
-            heard += self._others.pop(alike.index(max(alike))).embedding
-        self._others = [*self._others, _Other(heard.at_most(_OTHER_S), steady_s)][-_MOST_OTHERS:]
+            known = self._others.pop(alike.index(max(alike)))
+            heard, beside_s = heard + known.embedding, beside_s + known.beside_s
+        other = _Other(heard.at_most(_OTHER_S), steady_s, beside_s)
+        self._others = [*self._others, other][-_MOST_OTHERS:]
