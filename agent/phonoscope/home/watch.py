@@ -90,8 +90,7 @@ class _Bar:
 
 
 # Tuned likewise. The less a voice can be the subject's, the more it has to show.
-_THEIRS = _Bar(LEANING, 3.5)
-_DOUBTFUL = _Bar(1.5, 5.0)
+_RESEMBLING = _Bar(LEANING, 3.0)
 _NEAR = _Bar(2.0, 6.0)
 _DISTANT = _Bar(2.5, 20.0)
 _IN_PROGRAMME = _Bar(3.0, 30.0)
@@ -244,8 +243,7 @@ class Watch:
     def _is_suspicious(self, speech: _Speech) -> bool:
         is_firm = speech.similarity >= SURE or speech.seconds >= _ALONE_S
         # A healthy visitor can be far from the subject's baseline, but not from the norms.
-        bar = _THEIRS if speech.similarity >= LIKELY else _DOUBTFUL
-        is_changed = speech.shows(SUDDEN if is_firm else MARKED) and bar.is_passed(speech)
+        is_changed = speech.shows(SUDDEN if is_firm else MARKED) and _RESEMBLING.is_passed(speech)
         if speech.similarity >= SAME_PERSON:
             return is_changed
         is_atypical = speech.is_atypical and self._bar_for_stranger(speech).is_passed(speech)
@@ -278,7 +276,7 @@ class Watch:
         if speech.change is None:
             return not (self.monitor.enrolment.within_norms and speech.is_outside_norms)
         is_full = speech.seconds >= _FULL_ANSWER_S
-        is_suspect = not (suspect and _is_other(suspect, than=speech))
+        is_suspect = not suspect or suspect.resembles or not _is_other(suspect, than=speech)
         if is_suspect and self.monitor.enrolment.within_norms and speech.points >= LEANING:
             return is_full and not speech.differs(USUAL)
         return not speech.differs(CHANGED if is_full and not speech.is_atypical else USUAL)
