@@ -72,6 +72,12 @@ def test_ratings_that_cannot_be_used_say_why(tmp_path, columns, message):
         run("ratings", "--manifest", cohort(tmp_path, controls=1, seconds=4, **columns))
 
 
+def test_ratings_are_of_the_part_that_the_manifest_names(tmp_path):
+    manifest = cohort(tmp_path, controls=1, seconds=4, rating=3, start=1, end=60)
+    with pytest.raises(PhonoscopeError, match="from 1 to 60 s goes past the end"):
+        run("ratings", "--manifest", manifest)
+
+
 def test_table_1_scores_the_test_split_beside_the_majority(tmp_path):
     manifest = cohort(tmp_path, controls=2, text=TEXT, split=lambda n: "test" if n else "train")
     arguments = ("accuracy", "--manifest", manifest, "--work", tmp_path / "work")

@@ -110,14 +110,14 @@ def ratings_command(
     config: options.ConfigFile = None,
 ) -> None:
     """Correlate the phonological profile with listeners' ratings."""
-    from phonoscope.audio.manifest import read_manifest
+    from phonoscope.audio.manifest import read_sheet
     from phonoscope.config.loading import load_config
     from phonoscope.pipeline.analyzer import Analyzer
 
     with options.training_imports():
         from phonoscope_training.papers.ratings import ratings_report
 
-    rows = options.rows_of_split(read_manifest(manifest), split)
+    rows = options.rows_of_split(read_sheet(manifest).rows, split)
     overrides = {"analysis.models": models and str(models), "analysis.norms": norms and str(norms)}
     analyzer = Analyzer(load_config(config, overrides).analysis)
     print(ratings_report(analyzer, rows, manifest, rater or []))
