@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
+from functools import lru_cache, partial
 from itertools import compress, islice, product, zip_longest
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
@@ -87,6 +88,9 @@ def read_sheet(manifest: Path) -> Sheet:
     separator, header_line, headings = _find_header(manifest, text)
     columns, header = list(map(_column, headings)), f"{manifest}, line {header_line}"
     stand_ins = _stand_ins(header, columns, _OTHER_NAMES)
+    # Neighbouring rows share what they repeat, such as a recording, a speaker or a text.
+    resolve = lru_cache(partial(_resolve, manifest.parent))
+    compose = lru_cache(partial(normalize, "NFC"))
     rows = []
     for line, cells in _records(manifest, text, separator, after=header_line):
         if not any(cells) or (cells[0].startswith("# ") and not any(cells[1:])):
@@ -106,8 +110,8 @@ def read_sheet(manifest: Path) -> Sheet:
                 raise PhonoscopeError(f"{where}: a second header with other columns; keep one")
             continue
         # An accent can be stored in two ways, which would make two speakers of one.
-        composed = {name: normalize("NFC", cell) for name, cell in named.items()}
-        rows.append(Row(_resolve(manifest.parent, named["path"]), line, composed))
+        composed = {name: compose(cell) for name, cell in named.items()}
+        rows.append(Row(resolve(named["path"]), line, composed))
     if not rows:
         raise PhonoscopeError(f"{manifest}: no recording is listed under the header")
     if limiting := _excerpt_columns(header, columns):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -38,13 +39,13 @@ class Study:
         self._manifest, self._by, self._compare = manifest, by, compare
         listed, self.not_audio = jobs.path_jobs(paths)
         self._sheet = read_sheet(manifest) if manifest else None
-        listed += map(jobs.row_job, self._sheet.rows if self._sheet else ())
-        if not listed:
+        in_rows = map(jobs.row_job, self._sheet.rows if self._sheet else ())
+        self.jobs = [jobs.override(job, options) for job in chain(listed, in_rows)]
+        if not self.jobs:
             raise PhonoscopeError(
                 "give audio files, a folder or --manifest; or try `phonoscope demo`"
             )
-        self.jobs = [jobs.override(job, options) for job in listed]
-        if options.excerpt.tier_file and len({job.path for job in listed}) > 1:
+        if options.excerpt.tier_file and len({job.path for job in self.jobs}) > 1:
             raise PhonoscopeError(
                 "--tier-file is for one recording; for several, give a 'tier_file' column, or put "
                 "each tier's file beside its recording"
@@ -54,8 +55,8 @@ class Study:
             self.not_audio = [path for path in self.not_audio if path not in used]
         if compare:
             _check_comparable(self.jobs, by, from_folder=any(map(os.path.isdir, paths)))
-        self._groups = (
-            batch.speaker_groups(self.jobs) if by == "speaker" else [[job] for job in self.jobs]
+        self._groups: Sequence[Sequence[Job]] = (
+            batch.speaker_groups(self.jobs) if by == "speaker" else [(job,) for job in self.jobs]
         )
         self.reused = 0
         """How many recordings an earlier run had screened."""

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -135,7 +136,7 @@ class Journal:
             if isinstance(error.__cause__, OSError):
                 raise PhonoscopeError(f"{error}; {GOES_ON}") from error
             raise
-        self._keep_only([*keys, written])
+        self._keep_only(chain(keys, [written]))
 
     @contextmanager
     def _saving(self) -> Iterator[None]:
@@ -181,7 +182,7 @@ class Journal:
 
     def _keep_only(self, keys: Iterable[bytes]) -> None:
         """So that the results of someone who was taken out of the study do not stay behind."""
-        kept = [key for key in dict.fromkeys(keys) if key in self]
+        kept = dict.fromkeys(key for key in keys if key in self)
         if len(kept) < self._lines:
             with replacing(self._path) as draft, draft.open("wb") as file:
                 file.write(_FIRST_LINE)
