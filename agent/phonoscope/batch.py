@@ -46,30 +46,23 @@ def _labelled(analyzer: Analyzer, result: Result, job: Job) -> Result:
     return replace(result, subject=job.subject, session=job.session)
 
 
-def _result(analyzer: Analyzer, job: Job) -> Result:
-    task = choose_task(job.task, job.text)
-    result = analyzer.analyze_file(
+def _asked(analyze: Callable[..., T], job: Job) -> T:
+    return analyze(
         job.path,
-        task=task,
+        task=choose_task(job.task, job.text),
         text=job.text,
         language=job.language,
         first_language=job.first_language,
         excerpt=job.excerpt,
     )
-    return _labelled(analyzer, result, job)
+
+
+def _result(analyzer: Analyzer, job: Job) -> Result:
+    return _labelled(analyzer, _asked(analyzer.analyze_file, job), job)
 
 
 def _results(analyzer: Analyzer, job: Job) -> list[Result]:
-    task = choose_task(job.task, job.text)
-    results = analyzer.analyze_voices(
-        job.path,
-        task=task,
-        text=job.text,
-        language=job.language,
-        first_language=job.first_language,
-        excerpt=job.excerpt,
-    )
-    return [_labelled(analyzer, result, job) for result in results]
+    return [_labelled(analyzer, result, job) for result in _asked(analyzer.analyze_voices, job)]
 
 
 def _voices(analyzer: Analyzer, job: Job) -> list[HeardVoice] | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from phonoscope.audio.excerpt import WHOLE, Excerpt
 from phonoscope.audio.files import SUFFIXES, read_blocks
-from phonoscope.audio.manifest import Row, read_sheet
+from phonoscope.audio.manifest import Row
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +95,6 @@ def row_job(row: Row) -> Job:
         excerpt=row.excerpt,
         line=row.line,
     )
-
-
-def manifest_jobs(manifest: Path) -> list[Job]:
-    return list(map(row_job, read_sheet(manifest).rows))
 
 
 def _given(options: Job | Excerpt) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from phonoscope import samples
 from phonoscope.audio.files import read
+from phonoscope.audio.manifest import read_manifest
 from phonoscope.batch import analyze_each, analyze_pooled, speaker_groups
 from phonoscope.core import PhonoscopeError
-from phonoscope.jobs import Job, manifest_jobs
+from phonoscope.jobs import Job, row_job
 from phonoscope.measures.hoarseness import VOWEL, measure_hoarseness
 from phonoscope.models.voice_norms import load_voice_norms
 from phonoscope.verdict.dysphonia import screen_voice
@@ -17,6 +18,10 @@ from support.data import DATA, needs_data
 from support.voices import RATE, join, pa_ta_ka, quiet, vowel
 
 CLEAR, HOARSE, PVQD = join(0.4, vowel(2), 0.4), "BL03", DATA / "pvqd"
+
+
+def jobs_of(manifest):
+    return list(map(row_job, read_manifest(manifest)))
 
 
 def saved(path, sound):
@@ -66,7 +71,7 @@ def test_a_telephone_codec_gets_no_rating(analyzer, tmp_path):
 
 @needs_data
 def test_a_hoarse_voice_is_found_in_its_vowel_its_sentences_and_both(analyzer):
-    jobs = [job for job in manifest_jobs(PVQD / "manifest.csv") if job.subject == HOARSE]
+    jobs = [job for job in jobs_of(PVQD / "manifest.csv") if job.subject == HOARSE]
     held, sentences = analyze_each(analyzer, jobs)
     [pooled] = analyze_pooled(analyzer, [jobs])
     assert held.screening.verdict == "atypical" and held.screening.has_reason("hoarse_voice")
@@ -95,7 +100,7 @@ def test_a_manifests_sex_and_age_choose_the_ranges(analyzer, tmp_path):
         for who in people
     ]
     (tmp_path / "list.csv").write_text("\n".join(["path,task,Gender,age", *rows]))
-    results = list(analyze_each(analyzer, manifest_jobs(tmp_path / "list.csv")))
+    results = list(analyze_each(analyzer, jobs_of(tmp_path / "list.csv")))
     woman, man, anyone, child = (result.voice.f0_hz_norm for result in results[:4])
     assert anyone.low <= man.low < 130 < man.high and man.mean < 150 < woman.mean
     assert anyone.high >= woman.high and child is None
