@@ -215,6 +215,15 @@ def test_what_a_broker_retains_is_believed_only_once_the_device_answers(broker, 
     assert "dead Offline or silent" in text
 
 
+def test_a_page_does_not_wait_for_a_device_that_has_gone(broker, start_monitor):
+    monitor = start_monitor(broker.config(), devices=("bed-4",)).connected()
+    device = broker.subscriber("phonoscope/bed-4/request/enrolments")
+    device.client.on_message = lambda client, *_: client.publish(
+        "phonoscope/bed-4/availability", "offline"
+    )
+    assert "not known: bed-4 is offline" in monitor.text("/enrolment?device=bed-4")
+
+
 def test_a_device_that_a_broker_only_remembers_is_asked_ever_more_rarely():
     plan = chasing.RollCall()
     statuses = {

@@ -12,11 +12,14 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 import pytest
+from jinja2 import FileSystemBytecodeCache
 
 from phonoscope.config import Config, MonitorConfig, MqttConfig, StoreConfig
 from phonoscope.messages.protocol import Health, Response
+from phonoscope.monitor import app
 from phonoscope.monitor.server import open_monitor
 from phonoscope.store import Store, type_of
+from phonoscope.views.report import environment
 from support.broker import wait_for
 
 _STARTED = datetime.now(UTC) - timedelta(hours=3)
@@ -77,6 +80,7 @@ class Monitor(ExitStack):
             monitor=MonitorConfig(**{"port": 0} | settings),
         )
         server = self.enter_context(open_monitor(config))
+        server.expiration_interval = 0.05  # it notices a stop only this often
         threading.Thread(target=server.serve, daemon=True).start()
         self.url, self.port = server.url, urlsplit(server.url).port
         self.store = self.enter_context(Store(state_dir))
@@ -112,7 +116,12 @@ class Monitor(ExitStack):
 
 
 @pytest.fixture
-def start_monitor(tmp_path):
+def start_monitor(tmp_path, tmp_path_factory, monkeypatch):
+    """The monitors of a test run compile each template once between them."""
+    compiled = FileSystemBytecodeCache(str(tmp_path_factory.getbasetemp()))
+    monkeypatch.setattr(
+        app, "environment", lambda *names: environment(*names).overlay(bytecode_cache=compiled)
+    )
     with ExitStack() as stack:
 
         def start(mqtt=None, *, folder="monitor", **settings):

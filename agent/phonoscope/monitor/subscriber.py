@@ -65,7 +65,8 @@ class _Question:
     device: str
     verb: Verb
     request: Request
-    answers: queue.SimpleQueue[Response] = field(default_factory=queue.SimpleQueue)
+    answers: queue.SimpleQueue[Response | None] = field(default_factory=queue.SimpleQueue)
+    """None says that the device has gone."""
 
 
 class Subscriber:
@@ -120,8 +121,9 @@ class Subscriber:
     def ask(self, device: str, verb: Verb, request: Request) -> Response:
         if self._broker_fault:
             raise PhonoscopeError(self._broker_fault)
+        offline = PhonoscopeError(f"{device} is offline")
         if self.statuses().get(device, Status()).link == "offline":
-            raise PhonoscopeError(f"{device} is offline")
+            raise offline
         if verb not in QUESTIONS:
             status = self.ask(device, "status", Request())
             if not status.health:
@@ -132,7 +134,9 @@ class Subscriber:
         question = self._questions[transaction] = _Question(device, verb, request)
         self._unsent.put(transaction)
         try:
-            return question.answers.get(timeout=ANSWER_S)
+            if (answer := question.answers.get(timeout=ANSWER_S)) is None:
+                raise offline
+            return answer
         except queue.Empty:
             self._presence.doubt(device)
             raise PhonoscopeError(f"{device} did not answer within {ANSWER_S} s") from None
@@ -262,9 +266,14 @@ class Subscriber:
             health = payloads.read_health(device, payload)
             self._expect_messages(health)
             return partial(presence.recall if retained else presence.hear, health)
-        return partial(
-            presence.set_availability, device, online=payloads.read_availability(payload)
-        )
+        return partial(self._take_availability, device, online=payloads.read_availability(payload))
+
+    def _take_availability(self, device: str, *, online: bool) -> None:
+        self._presence.set_availability(device, online=online)
+        # An action waits on, since it may yet be carried out until it expires.
+        for question in [] if online else list(self._questions.values()):
+            if question.device == device and question.verb in QUESTIONS:
+                question.answers.put(None)
 
     def _expect_messages(self, health: Health | None) -> None:
         if health and health.stream:
