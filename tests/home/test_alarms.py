@@ -24,7 +24,7 @@ def test_an_alert_sounds_and_repeats_through_a_restart_until_acknowledged(house,
     assert len(house.said) == 2
     house.restart()
     house.wait(0)
-    assert len(house.said) == 3 and house.home.open_alerts == 1
+    assert len(house.said) == 3 and house.open_alerts == 1
     house.acknowledge(alert.episode)
     house.restart()
     house.wait(60, 30)
@@ -73,7 +73,7 @@ def test_an_alert_stays_acknowledged_after_the_device_s_id_changes(empty_house, 
     alert = house.store.add(an_alert(device=old))
     house.store.add(msgspec.structs.replace(alert, id="seen", device=new, state="acknowledged"))
     house.restart()
-    assert not house.home.open_alerts
+    assert not house.open_alerts
 
 
 def test_an_unknown_episode_is_refused(house):

@@ -139,7 +139,7 @@ def test_erasing_makes_a_running_home_forget_and_stop_listening(house, speech):
     house.hear(speech.usual, 2)
     house.wait_hours(30)
     house.keep(house.home.finish(house.now))
-    assert not house.home.listening and not house.home.open_alerts
+    assert not house.home.listening and not house.open_alerts
     assert not house.store.count() and not house.store._database.rows("SELECT * FROM documents")
 
 

@@ -109,6 +109,11 @@ class House:
         self.keep(self.home.acknowledge(episode, self.now))
 
     @property
+    def open_alerts(self):
+        """As the running monitor has them."""
+        return len(self.home._episodes.open)
+
+    @property
     def results(self):
         return [message for message in self.messages if isinstance(message, Result)]
 

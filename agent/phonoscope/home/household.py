@@ -105,10 +105,6 @@ class HomeMonitor:
         return self.enrolled or not (self._config.require_enrolment or self._is_closed)
 
     @property
-    def open_alerts(self) -> int:
-        return len(self._episodes.open)
-
-    @property
     def notices(self) -> tuple[Reason, ...]:
         """Why a change may be missed. They name nobody."""
         return tuple(dict.fromkeys(n for each in self._monitors.values() for n in each.notices))
