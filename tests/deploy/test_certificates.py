@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from phonoscope.config import Config
-from phonoscope.doctor.checks import check_broker
+from phonoscope.doctor.broker import check_broker
 from support.broker import DEPLOYED, Broker
 
 MANUAL = """
