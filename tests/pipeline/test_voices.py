@@ -79,6 +79,15 @@ def test_a_text_that_is_whole_only_without_the_cuts_is_one_persons(analyzer, mon
     assert (result.screening.verdict, result.voices) == ("typical", ())
 
 
+def test_marking_a_long_text_last_changes_no_result(analyzer, monkeypatch):
+    samples = join(questions[0], 0.4, clear)
+    at_once = analyzer.analyze_samples(samples, RATE, text=TEXT)
+    assert at_once.voices and at_once.prompt.words
+    monkeypatch.setattr(voices, "_LONG_TEXT_WORDS", 0)
+    last = analyzer.analyze_samples(samples, RATE, text=TEXT)
+    assert replace(last, id=at_once.id, time=at_once.time) == at_once
+
+
 def test_voices_taken_for_one_person_cannot_hide_a_patient(analyzer, monkeypatch):
     samples = join(*[man()] * 6, 0.4, slurred[: 6 * RATE])
     pooled = analyzer.screener.judge(analyzer.extractor.gather([samples]).evidence, source="")

@@ -157,7 +157,8 @@ class _Trellis:
 
     def align(self, *, with_spans: bool = True) -> Alignment | None:
         frames = len(self.phones)
-        if frames <= _SHORTEST_FRAMES:
+        fewest = sum(min(map(len, word)) for word in self.words) if self.skip_cost is None else 0
+        if frames <= _SHORTEST_FRAMES or frames < _SHORTEST_FRAMES * fewest:
             return None
         pauses = [logs[:, SILENCE].copy() for _, logs in self._logs(0, frames)]
         silence = np.concatenate([np.zeros(1, np.float32), *pauses]).cumsum()

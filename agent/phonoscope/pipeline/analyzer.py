@@ -26,7 +26,7 @@ from phonoscope.pipeline.phrases import Doubt, PhraseCheck, confirmed
 from phonoscope.pipeline.recordings import Recording
 from phonoscope.pipeline.screener import load_screener
 from phonoscope.pipeline.tasks import TASKS, analyze_voice_task, choose_task
-from phonoscope.pipeline.voices import HeardVoice, each_voice, gather_voices, settle, worst_voice
+from phonoscope.pipeline.voices import HeardVoice, each_voice, gather_voices, worst_voice
 from phonoscope.text.language import ENGLISH, language_code, place_spoken_language
 from phonoscope.text.lexicon import Word, pronounce_text
 
@@ -191,9 +191,8 @@ class Analyzer:
         encoder = self.speaker_encoder
         # Anyone says single words slowly, so the norms of phrases do not fit them.
         check = None if task == "word" else PhraseCheck(extractor, self.screener, encoder)
-        heard = gather_voices(extractor, encoder, blocks, words, check)
         judge = partial(self.screener.judge, task=task, language=language, source="")
-        first, *others = settle(heard, judge)
+        first, *others = gather_voices(extractor, encoder, blocks, words, check, judge)
         return [dataclasses.replace(first, doubt=check.doubt) if check else first, *others]
 
     def prompt_words(self, task: Task, text: str | None, language: str | None) -> list[Word]:

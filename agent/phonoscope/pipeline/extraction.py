@@ -232,14 +232,17 @@ class Speech:
             )
             self._kept.append(_Kept(utterance.segment.start_s, phones, features, utterance.speech))
 
-    def heard(self, duration_s: float | None = None) -> Heard:
-        """`duration_s` is the recording's, if that is more than the utterances'."""
+    def heard(self, duration_s: float | None = None, *, marks: bool = True) -> Heard:
+        """`duration_s` is the recording's, if that is more than the utterances'.
+
+        Without `marks`, it spares the search for each word, which a reading's verdict can do.
+        """
         evidence = self._pool.evidence
         if duration_s is not None:
             evidence = replace(evidence, duration_s=duration_s)
         if not self._kept:
             return Heard(evidence, (), tuple(map(FoundWord, self._words)), tuple(self._stretches))
-        heard = _with_reading(evidence, self._kept, self._words)
+        heard = _with_reading(evidence, self._kept, self._words, marks=marks)
         return replace(heard, stretches=tuple(self._stretches))
 
 
@@ -250,7 +253,9 @@ def combine(utterances: Iterable[Utterance], words: Sequence[Word] = ()) -> Hear
     return speech.heard()
 
 
-def _with_reading(evidence: Evidence, parts: Sequence[_Kept], words: Sequence[Word]) -> Heard:
+def _with_reading(
+    evidence: Evidence, parts: Sequence[_Kept], words: Sequence[Word], *, marks: bool
+) -> Heard:
     posteriors, features = Joined([p.phones for p in parts]), Joined([p.features for p in parts])
     spoken = np.concatenate([part.speech for part in parts])
     reading, spans = measure_reading(posteriors, features, spoken, words)
@@ -265,7 +270,7 @@ def _with_reading(evidence: Evidence, parts: Sequence[_Kept], words: Sequence[Wo
     if window := cnn.top_window:
         inside = (p for p in phones if p.end_s > window.start_s and p.start_s < window.start_s + 1)
         cnn = replace(cnn, top_window=replace(window, phones=tuple(inside)))
-    found = find_words(posteriors, spoken, times, words)
+    found = find_words(posteriors, spoken, times, words) if marks else ()
     left_out = sum(len(each.word.pronunciations[0]) for each in found if not each.sounds)
     reading = replace(reading, left_out=left_out)
     return Heard(replace(evidence, reading=reading, cnn=cnn), phones, found)

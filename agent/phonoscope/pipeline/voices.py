@@ -23,6 +23,7 @@ from phonoscope.text.lexicon import Word
 
 _SURELY_TWO = -3.5  # such turns are not also heard as one, which would double an interview's cost
 _LEAST_UNMEASURED_S = 2.0  # chosen by hand: longer than a cough or a laugh
+_LONG_TEXT_WORDS = 200  # longer than a word list, whose verdict needs the marks
 _BILSTM_READS_HIGHER_DB = 2.0  # than the encoder, on staged speech with and without a television
 
 Piece = tuple[Utterance | Segment, float]
@@ -34,6 +35,8 @@ class HeardVoice:
     evidence: Evidence
     embedding: Embedding = field(default_factory=Embedding)
     turns: tuple[Span, ...] = ()
+    speakers: tuple[int, ...] = ()
+    """The diarizer's numbers."""
     parts: tuple["HeardVoice", ...] = ()
     """Where this is probably one person, and could be several."""
     is_behind: bool = False
@@ -111,19 +114,34 @@ class _Ledger:
             goes_on = speaker in speakers
         return tuple(spans)
 
+    @property
+    def _marks_later(self) -> bool:
+        """A long text's words are sought only in the voices that stand, and not in every part."""
+        return len(self._words) > _LONG_TEXT_WORDS and len(self._speech) > 1
+
+    def _together(self, speakers: Sequence[int]) -> Speech:
+        own = [self._speech[speaker] for speaker in speakers if speaker in self._speech]
+        return self._uncut if len(own) == len(self._speech) else Speech.joined(own, self._words)
+
     def heard(self, speakers: Sequence[int], duration_s: float) -> HeardVoice:
         """`speakers` as one voice."""
-        own = [self._speech[speaker] for speaker in speakers if speaker in self._speech]
-        speech = self._uncut if len(own) == len(self._speech) else Speech.joined(own, self._words)
-        heard = speech.heard(duration_s)
+        heard = self._together(speakers).heard(duration_s, marks=not self._marks_later)
+        has_parts = sum(speaker in self._speech for speaker in speakers) > 1
         return HeardVoice(
             heard.evidence,
             sum((self.voices.get(speaker, Voice()) for speaker in speakers), Voice()).embedding,
             self._spans(speakers),
-            tuple(self.heard([one], duration_s) for one in speakers) if len(own) > 1 else (),
+            tuple(speakers),
+            tuple(self.heard([one], duration_s) for one in speakers) if has_parts else (),
             words=heard.words,
             stretches=heard.stretches,
         )
+
+    def marked(self, voice: HeardVoice, duration_s: float) -> HeardVoice:
+        if not self._marks_later:
+            return voice
+        heard = self._together(voice.speakers).heard(duration_s)
+        return dataclasses.replace(voice, evidence=heard.evidence, words=heard.words)
 
     def groups(self) -> list[list[int]]:
         """A voice that is too faint or too slurred for the BiLSTM still counts, unless brief."""
@@ -143,8 +161,9 @@ def gather_voices(
     blocks: Iterable[Floats],
     words: Sequence[Word] = (),
     check: PhraseCheck | None = None,
+    judge: Callable[[Evidence], Result] | None = None,
 ) -> list[HeardVoice]:
-    """At least one, which has no speech if the recording has none."""
+    """At least one, which has no speech if the recording has none. `judge` settles the doubtful."""
     counted, ledger = CountedBlocks(blocks), _Ledger(extractor, encoder, words)
     segmenter = extractor.segmenter()
     segmenter.on_quiet = check.hear_quiet if check else None
@@ -159,13 +178,14 @@ def gather_voices(
         whole = ledger.heard([speaker for group in groups for speaker in group], duration_s)
         if whole.evidence.reading.match > max(voice.evidence.reading.match for voice in voices):
             voices = [whole]  # the text is whole only without the cuts, so one person read it
-    return voices + [
+    voices += [
         dataclasses.replace(ledger.heard([speaker], duration_s), is_behind=True)
         for speaker in televisions(ledger.voices)
     ]
+    return [ledger.marked(v, duration_s) for v in (_settle(voices, judge) if judge else voices)]
 
 
-def settle(voices: Sequence[HeardVoice], judge: Callable[[Evidence], Result]) -> list[HeardVoice]:
+def _settle(voices: Sequence[HeardVoice], judge: Callable[[Evidence], Result]) -> list[HeardVoice]:
     """In the order in which they first spoke.
 
     Parts that may be one person stay one, unless that would hide an `atypical`, or clear a part
