@@ -6,6 +6,7 @@ import pytest
 import soundfile
 
 from phonoscope import Analyzer
+from phonoscope.audio.files import read
 from phonoscope.audio.manifest import Row
 from phonoscope.config import AnalysisConfig, LimeConfig
 from phonoscope.core import PhonoscopeError
@@ -20,6 +21,7 @@ from phonoscope_training.papers import baselines, biomarkers
 from phonoscope_training.papers.descriptors import describe
 from phonoscope_training.workspace import Workspace
 from support.cohorts import RATE, run, voice, write_table
+from support.data import CLEAR
 
 STEPS = ("--cnn-steps", 160, "--men-first")
 
@@ -108,6 +110,17 @@ def words(tmp_path_factory):
     return write_table(folder / "manifest.csv", rows), folder / "work"
 
 
+def test_the_word_preset_hears_lone_words_as_well_as_the_agent(analyzer, tmp_path):
+    speech, who = read(CLEAR, rate=RATE), person(tmp_path, "a", "control")
+    words = [np.pad(word, RATE // 2) for word in np.array_split(speech, 40)]
+    in_sentences, in_words = (
+        [bool(list(extractor.utterances([word]))) for word in words]
+        for extractor in (analyzer.extractor, analyzer.extractor.for_words())
+    )
+    found = [bool(list(hear_clips(analyzer.extractor, who, word, "word"))) for word in words]
+    assert found == in_words != in_sentences
+
+
 def test_the_agent_runs_a_word_bundle_on_just_what_training_saw(words, tmp_path, analyzer):
     manifest, work = words
     run("train", manifest, "--preset", "word", *STEPS, "--work", work, "--output", tmp_path)
@@ -121,7 +134,7 @@ def test_the_agent_runs_a_word_bundle_on_just_what_training_saw(words, tmp_path,
 
     samples = soundfile.read(manifest.with_name("1.wav"), dtype="float32")[0]
     clips = list(hear_clips(analyzer.extractor, person(tmp_path, "a", "patient"), samples, "word"))
-    seen = agent.extractor.gather([samples]).evidence.cnn.top_window.inputs
+    seen = agent.extractor.for_words().gather([samples]).evidence.cnn.top_window.inputs
     restored = seen * np.array(cnn.spec.scale)[:, None] + np.array(cnn.spec.mean)[:, None]
     assert as_examples(clips, cnn.spec).cepstra[0] == pytest.approx(restored, abs=0.01)
     assert "half on the men" in (tmp_path / "README.md").read_text()

@@ -62,6 +62,7 @@ def hear_clips(
     extractor: EvidenceExtractor, recording: Recording, samples: Floats, preset: Preset
 ) -> Iterator[Clip]:
     intervals = labelled_intervals(recording) if preset == "word" else None
+    extractor = extractor.for_words() if preset == "word" else extractor  # as the agent does
     for utterance in extractor.utterances([samples]):
         speech, segment = utterance.speech, utterance.segment
         starts = [int(np.argmax(speech))] if preset == "word" else speech_windows(speech)
