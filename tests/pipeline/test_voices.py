@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from phonoscope.audio.files import read
 from phonoscope.batch import analyze_pooled
+from phonoscope.core import PhonoscopeError
 from phonoscope.jobs import Job
 from phonoscope.pipeline import voices
-from phonoscope.pipeline.phrases import Doubt, Phrase, pooled_doubt
+from phonoscope.pipeline.phrases import Doubt, Phrase, confirmed, pooled_doubt
 from phonoscope.samples import TEXT
 from phonoscope.speakers import diarization
 from phonoscope.views.report import write_report
@@ -114,6 +115,28 @@ def test_a_patient_whom_the_diarizer_loses_is_not_cleared(analyzer, monkeypatch,
     assert (result.screening.verdict, codes(result)) == ("inconclusive", ["several_voices"])
     start_s = float(result.screening.reasons[0].text.split("from ")[1].split()[0])
     assert 0 < start_s - len(clear) / RATE < 4
+
+
+def test_a_third_voice_does_not_clear_one_that_may_hide_a_patient(analyzer):
+    typical = analyzer.analyze_samples(clear, RATE)
+    brief = analyzer.analyze_samples(clear[: 2 * RATE], RATE)
+    patient = analyzer.analyze_samples(slurred, RATE)
+    doubt = Doubt(20.0, (Phrase(9.0, 1.0, 4.0),))
+    doubted, other = confirmed([typical, brief], doubt)
+    assert (doubted.screening.verdict, other) == ("inconclusive", brief)
+    assert confirmed([typical, patient], doubt) == [typical, patient]
+
+
+@pytest.mark.parametrize(
+    "command", [["run"], ["exam"], ["enrol", "--subject", "a", "--consent", "A. Patient"]]
+)
+def test_a_command_that_hears_one_stream_refuses_to_mix_two_peoples_channels(tmp_path, command):
+    answer = slurred[: 8 * RATE] / 10
+    left, right = join(questions[0], 0.4, 0 * answer), join(0 * questions[0], 0.4, answer)
+    hiss = np.random.default_rng(0).normal(0, 2e-4, (len(left), 2))
+    talk = saved(tmp_path, "talk.wav", np.column_stack([left, right]) + hiss)
+    with pytest.raises(PhonoscopeError, match="channels hold different sound"):
+        run(*command, "--input", talk, "--state-dir", tmp_path / "state")
 
 
 def test_by_speaker_does_not_clear_a_patient_whom_the_diarizer_loses(

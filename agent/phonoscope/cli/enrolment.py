@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from phonoscope.audio.files import read_blocks
 from phonoscope.audio.microphone import Microphone
 from phonoscope.cli.summary import print_message, printable
 from phonoscope.config import Config
@@ -30,6 +29,7 @@ from phonoscope.home.enrolling import (
 from phonoscope.home.records import Consent, Enrolment, save_enrolment
 from phonoscope.mqtt.publisher import publishing
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.pipeline.recordings import unmixed_blocks
 from phonoscope.store.recovery import open_for_command
 
 
@@ -97,7 +97,7 @@ def enrol(
         analyzer = Analyzer(config.analysis)
         enroller = Enroller(analyzer, now)
         for path in paths:
-            enroller.hear(analyzer.extractor.utterances(read_blocks(path, rate=analyzer.rate)))
+            enroller.hear(analyzer.extractor.utterances(unmixed_blocks(path, analyzer.rate)))
         microphone = None if paths else _listen(config, analyzer, enroller)
         enrolment = enroller.finish(subject, agreed, microphone)
         notes = cautions(enrolment, publisher.store, analyzer)

@@ -11,12 +11,12 @@ from typing import Protocol as Interface
 
 import numpy as np
 
-from phonoscope.audio.files import read_blocks
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Floats
 from phonoscope.exam.protocol import SET_UP, Protocol, Step
 from phonoscope.messages import Phase
 from phonoscope.messages.result import Reason
+from phonoscope.pipeline.recordings import unmixed_blocks
 from phonoscope.pipeline.tasks import whole_take
 
 Interruption = Literal["discard", "back", "skip", "stop"]
@@ -87,7 +87,7 @@ class FileTakes:
             )
         # Read now, so that a mistyped name cannot leave half an exam on the patient's record.
         self._samples = {
-            step: whole_take(read_blocks(path, rate=rate), rate, str(path))
+            step: whole_take(unmixed_blocks(path, rate), rate, str(path))
             for step, path in zip([SET_UP.id, *ids], [examiner, *paths], strict=False)
             if path
         }

@@ -138,12 +138,14 @@ def listed(names: Sequence[str]) -> str:
 
 
 def confirmed(results: list[Result], doubt: Doubt, where: str | None = None) -> list[Result]:
-    """The voices' results, which are not all `typical` if enough phrases were slurred.
+    """The voices' results, of which none is `typical` if enough phrases were slurred.
 
     The phrases were picked for being the worst, so they show nobody to be `atypical`. `where`
     stands for their times, if those would mean nothing to the reader.
     """
-    if any(result.screening.verdict != "typical" for result in results) or not doubt.is_too_much:
+    # Another voice's finding, or speech that could not be measured, accounts for the doubt.
+    is_explained = any(one.screening.is_outside_norms or not one.speech_s for one in results)
+    if is_explained or not doubt.is_too_much:
         return results
     times = [f"{p.start_s:.1f} to {p.end_s:.1f} s" for p in sorted(doubt.phrases, reverse=True)]
     reason = Reason(
@@ -154,5 +156,7 @@ def confirmed(results: list[Result], doubt: Doubt, where: str | None = None) -> 
     )
     return [
         replace(one, screening=replace(one.screening, verdict="inconclusive", reasons=(reason,)))
+        if one.screening.verdict == "typical"
+        else one
         for one in results
     ]

@@ -15,6 +15,7 @@ from phonoscope.audio.channels import TICK_S, own_channels
 from phonoscope.audio.excerpt import Chunk, Excerpt, Interval, Splice, overlap
 from phonoscope.audio.mono import ArrayTrack, array_blocks
 from phonoscope.audio.tiers import choose_intervals
+from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Floats
 from phonoscope.measures.evidence import Window
 from phonoscope.measures.words import Sound, Stretch
@@ -30,6 +31,16 @@ _WINDOW_S = 1.0  # the CNN's
 def source_name(path: Path) -> str:
     """A file's name as text that JSON can hold, whatever bytes it has on the disk."""
     return os.fsencode(path.name).decode(errors="replace")
+
+
+def unmixed_blocks(path: Path, rate: int, block_s: float = 1.0) -> Iterable[Floats]:
+    """For a command that hears one stream. A mix of two people's channels can hide the quieter."""
+    if own_channels(files.read_chunks(path, TICK_S, ())):
+        raise PhonoscopeError(
+            f"{path}: its channels hold different sound, and a mix could hide a speaker; save the "
+            "person's own channel as a file, or use `phonoscope analyze`"
+        )
+    return files.read_blocks(path, rate=rate, block_s=block_s)
 
 
 @dataclass(frozen=True)

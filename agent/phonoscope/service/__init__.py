@@ -14,7 +14,6 @@ from threading import Event
 
 import numpy as np
 
-from phonoscope.audio import files
 from phonoscope.config import Config
 from phonoscope.core import PhonoscopeError
 from phonoscope.core.arrays import Floats
@@ -25,6 +24,7 @@ from phonoscope.messages import Message, topics
 from phonoscope.mqtt.connection import Connector, broker_address
 from phonoscope.mqtt.publisher import report_waiting
 from phonoscope.pipeline.analyzer import Analyzer
+from phonoscope.pipeline.recordings import unmixed_blocks
 from phonoscope.service.agent import Agent, notify
 from phonoscope.service.file_source import BLOCK_S, FileSource
 from phonoscope.service.microphone_source import MicrophoneSource
@@ -105,7 +105,7 @@ def _try_models(analyzer: Analyzer) -> None:
 
 def _open_recording(path: Path, rate: int) -> Iterator[Floats]:
     """An unreadable file fails here, before anything is stored or announced."""
-    blocks = iter(files.read_blocks(path, rate=rate, block_s=BLOCK_S))
+    blocks = iter(unmixed_blocks(path, rate, BLOCK_S))
     return chain(list(islice(blocks, 1)), blocks)
 
 
